@@ -1,0 +1,1 @@
+"""Reserve testbed nodes and install Hadoop, Spark and Cassandra on them."""

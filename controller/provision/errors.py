@@ -1,0 +1,23 @@
+"""The failures that a user can act on. Anything else is a bug in provision."""
+
+
+class ProvisionError(Exception):
+    """Something failed: the message says what and where, the hint what to try."""
+
+    exit_code = 1
+
+    def __init__(self, message: str, *, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.hint = hint
+
+
+class InputError(ProvisionError):
+    """The file, an argument or something that they name is wrong."""
+
+    exit_code = 2
+
+
+class ShortfallError(ProvisionError):
+    """The resources or the role distribution cannot be met."""
+
+    exit_code = 3

@@ -1,0 +1,27 @@
+"""How long-running work tells its caller what is happening."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+
+class Progress:
+    """Ignores everything. The command line subclasses it to draw; so can a program."""
+
+    @contextmanager
+    def phase(self, title: str) -> Iterator[None]:
+        """Span one step, such as imaging. Phases do not nest."""
+        yield
+
+    def update(self, detail: str) -> None:
+        """Say what the current phase is doing now."""
+
+    @contextmanager
+    def transfer(self, name: str, size: int | None) -> Iterator[Callable[[int], None]]:
+        """Span a download; the yielded function takes each further count of bytes."""
+        yield lambda count: None
+
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        """Show figures that stay on the screen."""
+
+    def warn(self, message: str) -> None:
+        """Report something that the user should know, although work goes on."""

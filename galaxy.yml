@@ -1,0 +1,23 @@
+---
+namespace: provision
+name: cluster
+version: 0.1.0
+readme: README.md
+authors:
+  - The provision maintainers
+description: Roles that install and run Java, Hadoop, Spark and Cassandra, with or without root
+license:
+  - Apache-2.0
+tags:
+  - cassandra
+  - database
+  - hadoop
+  - spark
+build_ignore:
+  - .*
+  - Makefile
+  - controller
+  - dist
+  - examples
+  - pyproject.toml
+  - tests
