@@ -1,0 +1,46 @@
+# Process 1 of a machine: assembles its root file system, prints its outer pid, reaps orphans.
+# Arguments: HOSTNAME FOLDER LOWER_LAYERS [SHARE MOUNT_POINT]...
+set -eu
+hostname=$1 folder=$2 lower=$3
+shift 3
+root=$folder/root
+read -r outer_pid _ < /proc/self/stat
+
+# Nothing on a throw-away layer has to reach the disk, so "volatile" skips every fsync.
+mount -t overlay -o "volatile,lowerdir=$lower,upperdir=$folder/upper,workdir=$folder/work" \
+    overlay "$root"
+while [ $# -gt 0 ]; do
+    mkdir -p "$root$2"
+    mount --bind "$1" "$root$2"
+    shift 2
+done
+cd "$root"
+mkdir -p proc sys dev run
+
+# Kernel settings are the host's, so they are read-only, but for the machine's own network.
+mount -t proc proc proc
+echo "$hostname" > proc/sys/kernel/hostname
+mount --bind proc/sys/net proc/sys/net
+mount --rbind proc/sys proc/sys
+mount -o remount,bind,ro proc/sys
+mount -t sysfs -o ro sysfs sys
+
+mount -t tmpfs -o mode=755 tmpfs dev
+cp -a /dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty dev
+mkdir dev/pts dev/shm
+mount -t devpts -o newinstance,gid=5,mode=620,ptmxmode=666 devpts dev/pts
+mount -t tmpfs tmpfs dev/shm
+ln -s pts/ptmx /proc/self/fd dev
+ln -s fd/0 dev/stdin
+ln -s fd/1 dev/stdout
+ln -s fd/2 dev/stderr
+
+mount -t tmpfs -o mode=755 tmpfs run
+mkdir -m 1777 run/lock
+mkdir run/sshd run/host
+
+pivot_root . run/host
+umount --lazy /run/host
+rmdir /run/host
+echo "$outer_pid"
+exec catatonit -P < /dev/null > /dev/null 2>&1

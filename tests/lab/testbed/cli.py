@@ -1,0 +1,95 @@
+"""The command lines of `lab` and `enter`."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from . import LabError, commands, lifecycle, machine, topology, workstation
+from .control import RefusedError
+
+
+def lab() -> None:
+    arguments = _parser().parse_args()
+    _run_as_root(lambda: arguments.action(arguments))
+
+
+def enter() -> None:
+    if len(sys.argv) < 2:
+        print("usage: enter COMMAND [ARGUMENT...]", file=sys.stderr)
+        sys.exit(2)
+    _run_as_root(_enter)
+
+
+def _run_as_root(action: Callable[[], object]) -> None:
+    if os.geteuid() != 0:
+        sys.exit("lab: the lab needs root")
+    try:
+        action()
+    except (LabError, RefusedError) as error:
+        sys.exit(f"lab: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _enter() -> None:
+    init = lifecycle.ask("init_pid", name=topology.WORKSTATION.name)
+    lab_proc = Path(f"/proc/{lifecycle.supervisor_pid()}/root/proc")
+    workstation.enter(lab_proc / f"{init}/ns/net", sys.argv[1:])
+
+
+def _status(_: argparse.Namespace) -> None:
+    running = lifecycle.is_running()
+    print("running" if running else "not running")
+    sys.exit(0 if running else 1)
+
+
+def _fail(arguments: argparse.Namespace) -> None:
+    if arguments.clear:
+        lifecycle.ask("clear_failures")
+    else:
+        lifecycle.ask("fail", names=arguments.nodes, times=arguments.times)
+
+
+def _exec(arguments: argparse.Namespace) -> None:
+    init = lifecycle.ask("init_pid", name=arguments.machine)
+    into_lab = ["nsenter", f"--target={lifecycle.supervisor_pid()}", "--mount", "--pid"]
+    argv = [*into_lab, *machine.enter_prefix(init), "--", *(arguments.command or ["bash"])]
+    terminal = {"TERM": os.environ.get("TERM", "dumb")}
+    workstation.become(argv, commands.CLEAN_ENVIRONMENT | terminal)
+
+
+def _print_lines(question: str) -> None:
+    for record in lifecycle.ask(question):
+        print(json.dumps(record))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="lab", description="A small testbed; see docs/lab.md.")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, action: Callable, summary: str) -> argparse.ArgumentParser:
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        subparser.set_defaults(action=action)
+        return subparser
+
+    command("up", lambda _: lifecycle.up(), "start the lab, unless it is running")
+    command("down", lambda _: lifecycle.down(), "remove the lab, and keep its images")
+    command("build", lambda _: lifecycle.build(), "only build the images that are missing")
+    command("status", _status, "exit 0 if the lab is running")
+    command("jobs", lambda _: _print_lines("jobs"), "print OAR's unfinished jobs")
+    command("deployments", lambda _: _print_lines("deployments"), "print what kadeploy3 did")
+    command("reset", lambda _: lifecycle.ask("reset"), "end all jobs; forget failures and the log")
+
+    fail = command("fail", _fail, "make nodes fail to deploy")
+    target = fail.add_mutually_exclusive_group(required=True)
+    target.add_argument("nodes", nargs="*", default=[], metavar="NODE")
+    target.add_argument("--clear", action="store_true", help="let every node deploy again")
+    fail.add_argument("--times", type=int, metavar="N", help="default: every time")
+
+    execute = command("exec", _exec, "run a command as root on a machine, without SSH")
+    execute.add_argument("machine", help="a node, frontend, router or a gateway")
+    execute.add_argument("command", nargs=argparse.REMAINDER, help="default: a shell")
+    return parser

@@ -1,0 +1,69 @@
+"""The system calls that Python 3.11 does not wrap."""
+
+import ctypes
+import fcntl
+import os
+import socket
+import struct
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+_CLONE_NEWNS = 0x00020000
+_CLONE_NEWNET = 0x40000000
+_MS_BIND = 0x1000
+_MS_REC = 0x4000
+_MS_SLAVE = 0x80000
+_SIOCSIFFLAGS = 0x8914
+_IFF_UP = 0x1
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _check(result: int, action: str) -> None:
+    if result != 0:
+        code = ctypes.get_errno()
+        raise OSError(code, f"cannot {action}: {os.strerror(code)}")
+
+
+def join_network(namespace: Path) -> None:
+    """Move the calling thread into a network namespace."""
+    with namespace.open("rb") as handle:
+        _check(_libc.setns(handle.fileno(), _CLONE_NEWNET), f"join {namespace}")
+
+
+def _socket_in(namespace: Path) -> socket.socket:
+    """A socket belongs to the namespace that it was opened in, whoever uses it later."""
+
+    def open_socket() -> socket.socket:
+        join_network(namespace)
+        return socket.socket()
+
+    with ThreadPoolExecutor(1) as throwaway_thread:
+        return throwaway_thread.submit(open_socket).result()
+
+
+def listen_in(namespace: Path, address: str, port: int) -> socket.socket:
+    """Listen in another network namespace while this process stays in its own."""
+    listener = _socket_in(namespace)
+    listener.bind((address, port))
+    listener.listen(128)
+    return listener
+
+
+def raise_loopback(namespace: Path) -> None:
+    """`ip link set lo up`, for a machine that has no `ip` yet."""
+    with _socket_in(namespace) as handle:
+        fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+
+
+def unshare_mounts() -> None:
+    """Keep this process's later mounts from the host."""
+    _check(_libc.unshare(_CLONE_NEWNS), "make a mount namespace")
+    flags = ctypes.c_ulong(_MS_REC | _MS_SLAVE)
+    _check(_libc.mount(None, b"/", None, flags, None), "stop mount propagation")
+
+
+def bind(source: Path, target: Path) -> None:
+    flags = ctypes.c_ulong(_MS_BIND | _MS_REC)
+    result = _libc.mount(bytes(source), bytes(target), None, flags, None)
+    _check(result, f"mount {source} on {target}")

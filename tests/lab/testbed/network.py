@@ -1,0 +1,76 @@
+"""The lab's wiring: a router that holds one bridge for each network, and name servers."""
+
+from . import commands, images, layout, topology
+from .machine import Machine
+from .topology import DEFAULT, PREFIX_LENGTH, Host, Network
+
+
+class Fabric:
+    def __init__(self) -> None:
+        self.router = Machine("router", layout.RUN / "router", images.OAR_NODE.layers)
+        self.router.ip("link set lo up")
+        for network in topology.NETWORKS:
+            self.router.ip(f"link add {network.bridge} up type bridge")
+            # With no address on a local VLAN, the router cannot route to it or from it.
+            if network.routed:
+                self.router.ip(f"address add {network.server}/{PREFIX_LENGTH} dev {network.bridge}")
+        self.router.run("sysctl", "net.ipv4.ip_forward=1")
+        _serve_names(self.router)
+
+    def plug(self, machine: Machine, host: Host, network: Network = DEFAULT) -> None:
+        self._cable(machine, "eth0", _port(host), _mac(host.number, DEFAULT), network)
+        _configure(machine, host, network)
+
+    def move(self, machine: Machine, host: Host, network: Network) -> None:
+        self.router.ip(f"link set {_port(host)} master {network.bridge}")
+        _configure(machine, host, network)
+
+    def unplug(self, host: Host) -> None:
+        """The kernel would do so after the machine's end, but too late for its next boot."""
+        # The port of a machine that crashed may be gone already.
+        self.router.run("sh", "-c", 'ip link delete "$0" || ! ip link show "$0"', _port(host))
+
+    def make_gateway(self, machine: Machine, vlan: Network) -> None:
+        """Give a machine a second leg in a local VLAN, where it answers DNS but routes nothing."""
+        machine.run("sysctl", "net.ipv4.ip_forward=0")
+        self._cable(machine, "eth1", f"gateway{vlan.id}", _mac(1, vlan), vlan)
+        machine.ip(f"address add {vlan.server}/{PREFIX_LENGTH} dev eth1", "link set eth1 up")
+        _serve_names(machine)
+
+    def _cable(self, machine: Machine, device: str, port: str, mac: str, network: Network) -> None:
+        # Outside the router's pid namespace, where the machine's pid means something.
+        commands.run(
+            *("nsenter", f"--target={self.router.pid}", "--mount", "--net"),
+            *("ip", "link", "add", port, "up", "master", network.bridge, "type", "veth"),
+            *("peer", "name", device, "address", mac, "netns", machine.pid),
+            env=commands.CLEAN_ENVIRONMENT,
+        )
+
+
+def _port(host: Host) -> str:
+    return f"port{host.number}"
+
+
+def _mac(number: int, network: Network) -> str:
+    """The same on every boot, as neighbours remember it."""
+    return f"02:00:00:{network.id:02x}:{number // 256:02x}:{number % 256:02x}"
+
+
+def _configure(machine: Machine, host: Host, network: Network) -> None:
+    """What DHCP would do."""
+    machine.ip(
+        "link set lo up",
+        "link set eth0 up",
+        "address flush dev eth0 scope global",
+        f"address add {host.address(network)}/{PREFIX_LENGTH} dev eth0",
+        *([f"route replace default via {network.server}"] if network.routed else []),
+    )
+    machine.write("/etc/resolv.conf", topology.resolv_conf(network))
+
+
+def _serve_names(machine: Machine) -> None:
+    machine.write("/etc/zone", topology.zone())
+    machine.run(
+        *("dnsmasq", "--conf-file=/dev/null", "--no-resolv", "--no-hosts"),
+        *("--addn-hosts=/etc/zone", f"--local=/{topology.DOMAIN}/", "--address=/#/"),
+    )
