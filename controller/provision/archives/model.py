@@ -1,0 +1,85 @@
+"""The values that describe archives."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from provision.errors import InputError
+from provision.progress import Progress
+
+Recipe = Callable[[str, Path, Progress], Path]
+"""Given a version and an empty folder, assembles a product there and returns its top folder."""
+
+
+@dataclass(frozen=True)
+class Archive:
+    """A verified tar archive in the cache. It holds one folder."""
+
+    product: str
+    version: str
+    path: Path
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Product:
+    """An Apache product. Its launcher and main jar are paths below an archive's top folder."""
+
+    name: str
+    release_path: str
+    launcher: str
+    main_jar: re.Pattern[str]
+    recipe: Recipe
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What an archive turned out to hold. Only a JDK has an architecture."""
+
+    product: str
+    version: str
+    architecture: str | None = None
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What an archive has to be; None accepts anything."""
+
+    product: str
+    version: str | None = None
+    checksum: str | None = None
+    architecture: str | None = None
+
+    def check_digests(self, digests: Mapping[str, str], origin: str) -> None:
+        if self.checksum is None:
+            return
+        algorithm, _, expected = self.checksum.partition(":")
+        if digests[algorithm] != expected.lower():
+            raise InputError(
+                f"{origin} has the checksum {algorithm}:{digests[algorithm]}, not {self.checksum}",
+                hint="If the archive was meant to change, update `checksum`.",
+            )
+
+    def check_contents(self, contents: Contents, origin: str) -> None:
+        found = f"{origin} holds {contents.product} {contents.version}"
+        if contents.product != self.product:
+            raise InputError(f"{found}, not {self.product}")
+        if self.version and not _is_prefix(self.version, contents.version):
+            raise InputError(
+                f"{found}, not version {self.version}",
+                hint="Change `version`, or omit it to take the archive's.",
+            )
+        if self.architecture and contents.architecture not in (None, self.architecture):
+            raise InputError(
+                f"{found} for {contents.architecture}, but the nodes are {self.architecture}"
+            )
+
+
+def _is_prefix(prefix: str, version: str) -> bool:
+    return version == prefix or version.startswith((f"{prefix}.", f"{prefix}-"))
+
+
+def canonical_architecture(name: str) -> str:
+    """The name that `uname -m` gives on Linux."""
+    return {"amd64": "x86_64", "arm64": "aarch64"}.get(name, name)

@@ -1,0 +1,1 @@
+"""Recipes that assemble official layouts from Maven Central, PyPI and conda-forge."""

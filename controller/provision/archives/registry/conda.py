@@ -1,0 +1,100 @@
+"""Fetch from conda-forge through rattler."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from provision.archives import web, workspace
+from provision.errors import InputError, ProvisionError
+from provision.progress import Progress
+
+_CHANNEL = "conda-forge"
+_CONDARC_FILES = ("/etc/conda/.condarc", "~/.config/conda/.condarc", "~/.condarc", "~/.mambarc")
+# The nodes are not known yet, so assume an old system: that of Debian 10 and Rocky 8.
+_ASSUMED_SYSTEM = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28", "__osx": "11"}
+
+
+def install(
+    spec: str, platform: str, prefix: Path, *, only: Collection[str], progress: Progress
+) -> None:
+    """Solve for `spec`, and install only the named packages of the solution."""
+    # Slow to import, and seldom needed.
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    progress.update(f"fetching {spec} from {_CHANNEL}")
+    # A thread of its own, since the caller's may run an event loop, as a notebook's does.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(asyncio.run, _install(spec, platform, prefix, only)).result()
+
+
+async def _install(spec: str, platform: str, prefix: Path, only: Collection[str]) -> None:
+    import rattler
+    from rattler.exceptions import SolverError
+
+    channel = channel_url()
+    cache = workspace.folder("conda")
+    client = rattler.Client.from_config(rattler.Config.from_toml('tls-root-certs = "system"'))
+    system = [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in _ASSUMED_SYSTEM.items()
+    ]
+    try:
+        subdir = rattler.Subdir(platform)
+        solution = await rattler.solve(
+            [channel],
+            [spec],
+            gateway=rattler.Gateway(cache / "repodata", client=client),
+            platforms=[subdir, "noarch"],
+            virtual_packages=system,
+            channel_relations="disabled",
+        )
+        await rattler.install(
+            [record for record in solution if record.name.normalized in only],
+            prefix,
+            cache_dir=cache / "packages",
+            platform=subdir,
+            client=client,
+            execute_link_scripts=False,
+            show_progress=False,
+        )
+    except SolverError as error:
+        raise InputError(f"{_CHANNEL} has no {spec} for {platform}: {error}") from error
+    except Exception as error:  # Rattler's errors share no base class.
+        reason = str(error).replace(channel, web.shown(channel))
+        raise ProvisionError(
+            f"cannot fetch {spec} from {web.shown(channel)}: {reason}",
+            hint="Check the network, or name your mirror as `channel_alias` in ~/.condarc.",
+        ) from error
+
+
+def channel_url() -> str:
+    """Where the user's conda settings say that conda-forge is."""
+    settings: dict[str, Any] = {}
+    for name in (*_CONDARC_FILES, os.environ.get("CONDARC", "")):
+        file = Path(name).expanduser()
+        if file.is_file():
+            try:
+                settings.update(yaml.safe_load(file.read_bytes()) or {})
+            except (yaml.YAMLError, TypeError, ValueError) as error:
+                raise InputError(f"{file} is not a mapping of conda settings") from error
+    if mirrors := (settings.get("mirrored_channels") or {}).get(_CHANNEL):
+        return str(mirrors[0])
+    root = (
+        (settings.get("custom_channels") or {}).get(_CHANNEL)
+        or os.environ.get("CONDA_CHANNEL_ALIAS")
+        or settings.get("channel_alias")
+        or "https://conda.anaconda.org"
+    )
+    return f"{root.rstrip('/')}/{_CHANNEL}"
+
+
+def platform_name(system: str, architecture: str) -> str:
+    """Conda's name for what `uname -s` and `uname -m` say."""
+    family = {"Darwin": "osx"}.get(system, system.lower())
+    return f"{family}-{'64' if architecture == 'x86_64' else architecture}"

@@ -1,0 +1,32 @@
+"""A relocatable, headless JDK from conda-forge's openjdk."""
+
+import shutil
+from pathlib import Path
+
+from provision.archives.registry import conda
+from provision.progress import Progress
+
+_PACKAGES = ("openjdk", "libzlib", "libgcc", "libstdcxx")
+_LIBRARIES = ("libz.so.1", "libgcc_s.so.1", "libstdc++.so.6", "libz.1.dylib", "libc++.1.dylib")
+_UNNEEDED = ("src.zip", "jmods", "demo", "sample", "man", "fonts", "*.debuginfo", "*.diz")
+
+
+def assemble(version: str, bench: Path, progress: Progress) -> Path:
+    """The version is a major one with an architecture, such as 17-x86_64."""
+    major, _, architecture = version.partition("-")
+    home = bench / f"jdk-{major}"
+    build_home(int(major), conda.platform_name("Linux", architecture), home, progress)
+    return home
+
+
+def build_home(major: int, platform: str, home: Path, progress: Progress) -> None:
+    prefix = home.with_name("prefix")
+    conda.install(f"openjdk {major}.*", platform, prefix, only=_PACKAGES, progress=progress)
+    installed = (prefix / "bin/java").resolve().parent.parent
+    # Copying follows links, so that none can lead out of the folder.
+    shutil.copytree(installed, home, ignore=shutil.ignore_patterns(*_UNNEEDED))
+    # The launchers search the folder of their own library before the system's.
+    for launcher_library in list(home.rglob("libjli.*")):
+        for name in _LIBRARIES:
+            if (prefix / "lib" / name).exists():
+                shutil.copyfile(prefix / "lib" / name, launcher_library.with_name(name))

@@ -1,0 +1,75 @@
+"""Fetch from PyPI through pip, so that the user's index settings hold."""
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from provision.archives.registry import tools
+from provision.errors import InputError
+from provision.progress import Progress
+
+_PIP = (sys.executable, "-m", "pip", "--no-input", "--disable-pip-version-check")
+# The packages run on the nodes' Python, not on this one.
+_AS_NAMED = ("--no-deps", "--ignore-requires-python")
+_HINT = "Check the network and pip's index settings (`pip config list`)."
+
+
+def download_sdist(name: str, version: str, folder: Path, progress: Progress) -> Path:
+    progress.update(f"asking pip for {name} {version}")
+    options = (*_AS_NAMED, "--no-binary", name, "--progress-bar", "raw", "--dest", folder)
+    try:
+        with _Meter(f"{name} {version}", progress) as meter:
+            tools.run(
+                [*_PIP, "download", *options, f"{name}=={version}"],
+                purpose=f"download {name} {version}",
+                hint=_HINT,
+                on_line=meter.read,
+            )
+    except tools.ToolError as error:
+        # An index that cannot be reached offers "none".
+        if offered := re.search(r"\(from versions: (\d[^)]*)\)", error.output):
+            newest = ", ".join(offered[1].split(", ")[-8:])
+            raise InputError(
+                f"the package index has no {name} {version}", hint=f"Its newest are {newest}."
+            ) from error
+        raise
+    return next(folder.iterdir())
+
+
+def vendor(requirements: Sequence[str], folder: Path) -> None:
+    """Unpack packages as pure Python, the same whatever machine this is."""
+    wheels = ("--only-binary=:all:", "--python-version=3.12", "--platform=manylinux2014_x86_64")
+    target = ("--no-compile", "--no-user", "--target", folder)
+    tools.run(
+        [*_PIP, "install", *_AS_NAMED, *wheels, *target, *requirements],
+        purpose=f"download {requirements[0]}",
+        hint=_HINT,
+    )
+    for pattern in ("**/*.so", "**/*.so.*", "bin/*", "*.dist-info/RECORD"):
+        for file in list(folder.glob(pattern)):
+            file.unlink()
+
+
+class _Meter(ExitStack):
+    """Shows pip's "Progress 5 of 9" lines as a transfer."""
+
+    def __init__(self, name: str, progress: Progress) -> None:
+        super().__init__()
+        self._name = name
+        self._progress = progress
+        self._advance: Callable[[int], None] | None = None
+        self._done = 0
+
+    def read(self, line: str) -> None:
+        if report := re.match(r"Progress (\d+) of (\d+)", line):
+            done, size = map(int, report.groups())
+            if self._advance is None:
+                transfer = self._progress.transfer(self._name, size or None)
+                self._advance, self._done = self.enter_context(transfer), 0
+            self._advance(done - self._done)
+            self._done = done
+        else:
+            self._advance = None
+            self.close()

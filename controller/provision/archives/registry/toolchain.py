@@ -1,0 +1,66 @@
+"""The JDK and Maven that assemble archives: this machine's if they suit, else our own."""
+
+import os
+import platform
+import re
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from provision.archives import workspace
+from provision.archives.registry import conda, java, tools
+from provision.progress import Progress
+
+_OLDEST_JDK = 17
+_OLDEST_MAVEN = (3, 6, 3)
+
+
+def java_home(progress: Progress) -> Path:
+    for candidate in (Path(os.environ.get("JAVA_HOME", ""), "bin/javac"), shutil.which("javac")):
+        if candidate and Path(candidate).is_absolute():
+            home = Path(candidate).resolve().parent.parent
+            if _version(home / "bin/javac", home) >= (_OLDEST_JDK,) and (home / "lib").is_dir():
+                return home
+
+    def build(home: Path) -> None:
+        java.build_home(_OLDEST_JDK, _this_platform(), home, progress)
+
+    return _cached_tool(f"jdk-{_OLDEST_JDK}", build, progress)
+
+
+def maven(jdk: Path, progress: Progress) -> Path:
+    installed = shutil.which("mvn")
+    if installed and _version(Path(installed), jdk) >= _OLDEST_MAVEN:
+        return Path(installed).absolute()
+
+    def build(home: Path) -> None:
+        prefix = home.with_name("prefix")
+        conda.install("maven 3.*", _this_platform(), prefix, only=["maven"], progress=progress)
+        shutil.copytree((prefix / "bin/mvn").resolve().parent.parent, home)
+
+    return _cached_tool("maven-3", build, progress) / "bin/mvn"
+
+
+def _version(program: Path, jdk: Path) -> tuple[int, ...]:
+    """The version of javac or Maven, or nothing if it does not run."""
+    try:
+        output = tools.run(
+            [program, "--version"], purpose=f"run {program}", environment={"JAVA_HOME": str(jdk)}
+        )
+    except tools.ToolError:
+        return ()
+    found = re.search(r"(?:javac|Apache Maven) (\d+(?:\.\d+)*)", output)
+    return tuple(map(int, found[1].split("."))) if found else ()
+
+
+def _cached_tool(name: str, build: Callable[[Path], None], progress: Progress) -> Path:
+    home = workspace.folder("tools") / f"{name}-{_this_platform()}"
+    with workspace.exclusive(home.name, progress) as scratch:
+        if not home.exists():
+            build(scratch / name)
+            (scratch / name).rename(home)
+    return home
+
+
+def _this_platform() -> str:
+    return conda.platform_name(platform.system(), platform.machine())

@@ -1,0 +1,68 @@
+"""From a `source` in cluster.yml to an archive in the cache."""
+
+import re
+
+from provision.archives import supplied
+from provision.archives.assembled import Assembly
+from provision.archives.cache import Origin, obtain
+from provision.archives.model import Archive, Product, Wanted, canonical_architecture
+from provision.archives.official import ApacheRelease, TemurinRelease
+from provision.archives.registry import java
+from provision.errors import InputError
+from provision.progress import Progress
+
+
+def fetch(
+    product: Product,
+    version: str | None,
+    source: str,
+    *,
+    mirror: str | None = None,
+    checksum: str | None = None,
+    progress: Progress,
+) -> Archive:
+    """Get a product from `apache`, `registry`, a URL or an absolute path.
+
+    The first two need a full release. For the others, `version` is a prefix or None.
+    """
+    origin: Origin
+    if source == "apache":
+        origin = ApacheRelease(product, _full_release(product, version, source), mirror)
+    elif source == "registry":
+        origin = Assembly(product.name, _full_release(product, version, source), product.recipe)
+    else:
+        origin = supplied.locate(source)
+    return obtain(origin, Wanted(product.name, version, checksum), progress)
+
+
+def fetch_jdk(
+    major: int | None,
+    source: str,
+    *,
+    architecture: str,
+    checksum: str | None = None,
+    progress: Progress,
+) -> Archive:
+    """Get a JDK for Linux from `temurin`, `registry`, a URL or an absolute path.
+
+    `architecture` is the nodes' `uname -m`. The archive's top folder is a JAVA_HOME.
+    """
+    architecture = canonical_architecture(architecture)
+    if source not in ("temurin", "registry"):
+        origin = supplied.locate(source)
+    elif major is None:
+        raise InputError(f"java from {source} needs a version, such as 17")
+    elif source == "temurin":
+        origin = TemurinRelease(major, architecture)
+    else:
+        origin = Assembly("java", f"{major}-{architecture}", java.assemble)
+    version = None if major is None else str(major)
+    return obtain(origin, Wanted("java", version, checksum, architecture), progress)
+
+
+def _full_release(product: Product, version: str | None, source: str) -> str:
+    if version is None or not re.fullmatch(r"\d+\.\d+[.-][\w.-]+", version, re.ASCII):
+        raise InputError(
+            f"{product.name} from {source} needs a full version (X.Y.Z), not {version or 'none'}"
+        )
+    return version

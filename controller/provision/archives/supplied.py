@@ -1,0 +1,75 @@
+"""Archives that the user names by path or URL."""
+
+import os
+import shutil
+from pathlib import Path
+from urllib.parse import unquote
+
+from provision.archives import web
+from provision.archives.cache import Origin
+from provision.archives.model import Wanted
+from provision.errors import InputError, ProvisionError
+from provision.progress import Progress
+
+
+def locate(source: str) -> Origin:
+    scheme, _, rest = source.partition("://")
+    if scheme.lower() in ("http", "https"):
+        return RemoteFile(source)
+    if scheme.lower() == "file":
+        source = unquote(rest.removeprefix("localhost"))
+    if not source.startswith("/"):
+        raise InputError(
+            f"{web.shown(source)} is not a source",
+            hint="Give an absolute path, or an http, https or file URL.",
+        )
+    return LocalFile(Path(source))
+
+
+class LocalFile(Origin):
+    """Copied into the cache, so that a rebuild cannot change an archive during an install."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(str(path), key=str(path))
+        self._path = path
+
+    def deliver(self, target: Path, progress: Progress) -> str:
+        stamp = self._stamp()
+        progress.update(f"copying {self._path}")
+        shutil.copyfile(self._path, target)
+        return stamp
+
+    def has_changed(self, stamp: str, wanted: Wanted, progress: Progress) -> bool:
+        return stamp != self._stamp()
+
+    def _stamp(self) -> str:
+        try:
+            status = self._path.stat()
+        except OSError as error:
+            raise InputError(f"cannot read the archive {self._path}: {error.strerror}") from error
+        if not self._path.is_file():
+            raise InputError(
+                f"{self._path} is not a file", hint="Pack a folder with: tar czf ARCHIVE FOLDER"
+            )
+        if not os.access(self._path, os.R_OK):
+            raise InputError(f"cannot read the archive {self._path}: Permission denied")
+        # Reproducible builds keep the modification time, but nothing keeps the change time.
+        return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+class RemoteFile(Origin):
+    def __init__(self, url: str) -> None:
+        super().__init__(web.shown(url), key=url)
+        self._url = url
+
+    def deliver(self, target: Path, progress: Progress) -> str:
+        return web.download(self._url, target, progress)
+
+    def has_changed(self, stamp: str, wanted: Wanted, progress: Progress) -> bool:
+        if wanted.checksum:
+            return False
+        try:
+            return stamp != web.current_stamp(self._url)
+        except ProvisionError as error:
+            progress.warn(f"using the cached copy without checking for a newer one: {error}")
+            return False
