@@ -4,13 +4,22 @@ from . import commands, images, layout, topology
 from .machine import Machine
 from .topology import DEFAULT, PREFIX_LENGTH, Host, Network
 
+# A neighbour that asked for the address while it was away would fail its next connection.
+# So wait until the link carries traffic, then set the MAC address again, which broadcasts it.
+_ANNOUNCE = """
+    : < "/dev/tcp/$1/53"
+    echo 1 > /proc/sys/net/ipv4/conf/eth0/arp_notify
+    ip link set eth0 address "$2"
+"""
+
 
 class Fabric:
     def __init__(self) -> None:
         self.router = Machine("router", layout.RUN / "router", images.OAR_NODE.layers)
         self.router.ip("link set lo up")
         for network in topology.NETWORKS:
-            self.router.ip(f"link add {network.bridge} up type bridge")
+            # Left to itself, a bridge changes its MAC address as ports come and go.
+            self.router.ip(f"link add {network.bridge} address {_mac(0, network)} up type bridge")
             # With no address on a local VLAN, the router cannot route to it or from it.
             if network.routed:
                 self.router.ip(f"address add {network.server}/{PREFIX_LENGTH} dev {network.bridge}")
@@ -66,6 +75,7 @@ def _configure(machine: Machine, host: Host, network: Network) -> None:
         *([f"route replace default via {network.server}"] if network.routed else []),
     )
     machine.write("/etc/resolv.conf", topology.resolv_conf(network))
+    machine.run("bash", "-euc", _ANNOUNCE, "announce", network.server, _mac(host.number, DEFAULT))
 
 
 def _serve_names(machine: Machine) -> None:

@@ -8,8 +8,18 @@ import os
 import sys
 from typing import Any
 
-from . import LabError, commands, control, identities, images, kernel, layout, registries, topology
-from . import workstation
+from . import (
+    LabError,
+    commands,
+    control,
+    identities,
+    images,
+    kernel,
+    layout,
+    registries,
+    topology,
+    workstation,
+)
 from .control import RefusedError
 from .machine import Machine
 from .mirror import Mirror

@@ -1,0 +1,94 @@
+"""A pytest plugin with the `lab` fixture. It drives the lab through its own commands."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from .testbed import topology
+from .testbed.commands import wait_until
+
+_FOLDER = Path(__file__).resolve().parent
+
+
+class Lab:
+    def __init__(self) -> None:
+        self.enter = [str(_FOLDER / "enter")]
+        self.command = [str(_FOLDER / "lab")]
+
+    def run(self, *argv: object, **options) -> subprocess.CompletedProcess[str]:
+        """Run a command on the lab's network. `options` are those of `subprocess.run`."""
+        return _run([*self.enter, *argv], **options)
+
+    def exec(self, machine: str, *argv: object) -> subprocess.CompletedProcess[str]:
+        """Run a command as root on a node or the frontend, without SSH."""
+        return _run([*self.command, "exec", machine, *argv])
+
+    def frontend(
+        self, *argv: object, user: str = topology.USER, **options
+    ) -> subprocess.CompletedProcess[str]:
+        return self.run("ssh", f"{user}@frontend", shlex.join(map(str, argv)), **options)
+
+    def start_job(self, *oarsub_options: str, user: str = topology.USER) -> dict:
+        """Submit a job that only sleeps, and return it, as `jobs` does, once it runs."""
+        submitted = self.frontend("oarsub", *oarsub_options, "sleep infinity", user=user)
+        assert submitted.returncode == 0, submitted.stdout + submitted.stderr
+        job_id = int(re.search(r"OAR_JOB_ID=(\d+)", submitted.stdout)[1])
+
+        def running() -> list[dict]:
+            return [job for job in self.jobs() if (job["id"], job["state"]) == (job_id, "Running")]
+
+        wait_until(running, f"job {job_id} to run")
+        return running()[0]
+
+    def fail(self, *nodes: str, times: int | None = None) -> None:
+        """Make nodes fail their next `times` deployments, or all of them."""
+        self._control("fail", *nodes, *([] if times is None else ["--times", times]))
+
+    def deployments(self) -> list[dict]:
+        """Every accepted kadeploy3 call: its nodes, image, vlan and failed nodes."""
+        return [json.loads(line) for line in self._control("deployments").splitlines()]
+
+    def jobs(self) -> list[dict]:
+        """OAR's unfinished jobs: their id, name, owner, state, types, nodes and vlans."""
+        return [json.loads(line) for line in self._control("jobs").splitlines()]
+
+    def reset(self) -> None:
+        """End all jobs, wait for their nodes, and forget failures and deployments."""
+        self._control("reset")
+
+    def _control(self, *argv: object) -> str:
+        done = _run([*self.command, *argv])
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+
+def _run(argv: list[object], **options) -> subprocess.CompletedProcess[str]:
+    defaults = {"capture_output": True, "text": True}
+    if "input" not in options:
+        defaults["stdin"] = subprocess.DEVNULL
+    return subprocess.run([str(word) for word in argv], **defaults | options)
+
+
+@pytest.fixture(scope="session")
+def lab() -> Iterator[Lab]:
+    """The lab, started for the session unless it is running already."""
+    if os.geteuid() != 0:
+        reason = "the lab needs root"
+        if os.environ.get("CI") == "true":
+            pytest.fail(f"{reason}, and CI may not skip it", pytrace=False)
+        pytest.skip(reason)
+    lab = Lab()
+    if _run([*lab.command, "status"]).returncode == 0:
+        yield lab
+        return
+    try:
+        lab._control("up")
+        yield lab
+    finally:
+        lab._control("down")

@@ -1,0 +1,70 @@
+"""A lab comes and goes without changing the host."""
+
+import contextlib
+import json
+import os
+import pwd
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from lab.testbed import layout
+
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
+
+
+def host_state():
+    ssh_folder = Path(pwd.getpwuid(0).pw_dir) / ".ssh"
+    files = ["/proc/self/mountinfo", "/proc/net/route", "/etc/hosts", "/etc/resolv.conf"]
+    return {
+        "files": [Path(file).read_text() for file in files],
+        "accounts": pwd.getpwall(),
+        "links": socket.if_nameindex(),
+        "name": socket.gethostname(),
+        "ssh": ssh_folder.exists() and sorted(ssh_folder.iterdir()),
+    }
+
+
+def descendants(pid):
+    found = {pid}
+    # A short-lived process may end while it is being looked at.
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        for children in Path(f"/proc/{pid}").glob("task/*/children"):
+            found.update(*map(descendants, children.read_text().split()))
+    return found
+
+
+def test_a_second_lab_in_an_awkward_folder_leaves_nothing_behind(lab, tmp_path):
+    folder = tmp_path / f"a, long: name {'x' * 110}"
+    folder.mkdir()
+    (folder / "images").symlink_to(layout.IMAGES)
+    environment = {**os.environ, "PROVISION_LAB_DIR": str(folder)}
+
+    def control(action):
+        return subprocess.run([*lab.command, action], env=environment).returncode
+
+    before = host_state()
+    try:
+        assert (control("status"), control("up")) == (1, 0)
+        record = (folder / "run/supervisor.json").read_text()
+        assert (control("up"), control("status")) == (0, 0)
+        assert (folder / "run/supervisor.json").read_text() == record
+        assert lab.run("ssh", "frontend", "oarstat", env=environment).returncode == 0
+        assert host_state() == before
+        processes = descendants(json.loads(record)[0])
+        assert len(processes) > 1
+    finally:
+        assert (control("down"), control("down"), control("status")) == (0, 0, 1)
+    assert [pid for pid in processes if is_alive(pid)] == []
+    assert not (folder / "run").exists()
+    assert host_state() == before
+    assert lab.run("ssh", "frontend", "oarstat").returncode == 0
+
+
+def is_alive(pid):
+    try:
+        return "zombie" not in Path(f"/proc/{pid}/status").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return False
