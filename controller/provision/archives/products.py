@@ -5,7 +5,7 @@ import re
 from provision.archives.model import Product
 from provision.archives.registry import cassandra, hadoop, spark
 
-_VERSIONED_JAR = r"(?P<version>\d[^/]*)(?<!-tests)(?<!-sources)(?<!-javadoc)\.jar"
+_VERSIONED_JAR = r"(?P<version>\d[\w.+-]*)(?<!-tests)(?<!-sources)(?<!-javadoc)\.jar"
 
 HADOOP = Product(
     name="hadoop",

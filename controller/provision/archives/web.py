@@ -73,7 +73,7 @@ def _request(method: str, url: str, timeout: float = 60) -> Iterator["httpx.Resp
         raise InputError(f"{shown(url)} is not a valid URL: {error}") from error
     except httpx.HTTPError as error:
         raise ProvisionError(
-            f"cannot download {shown(url)}: {error or type(error).__name__}",
+            f"cannot download {shown(url)}: {str(error) or type(error).__name__}",
             hint="Check the network, HTTPS_PROXY and the system's certificates. "
             "Where only package mirrors can be reached, use `source: registry`.",
         ) from error

@@ -21,8 +21,9 @@ _OPTIONS = (
     "-Daether.dependencyCollector.impl=bf",  # Maven 3.9 then fetches POMs in parallel too.
     "-Daether.dependencyCollector.bf.threads=16",
 )
+_SHORT_RUN = "-XX:TieredStopAtLevel=1"
 # The trust store's path is relative, since Maven splits these at spaces.
-_JVM_OPTIONS = "-XX:TieredStopAtLevel=1 -Djavax.net.ssl.trustStore=trust.jks"
+_JVM_OPTIONS = f"{_SHORT_RUN} -Djavax.net.ssl.trustStore=trust.jks"
 _POM = """<project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>provision</groupId><artifactId>assembly</artifactId><version>1</version>
@@ -113,6 +114,6 @@ class Maven:
             bundles += Path(system.capath).glob("*.[0-9]")
         writer = shipped.ROOT / "maven/WriteTrustStore.java"
         tools.run(
-            [self.jdk / "bin/java", writer, self._project / "trust.jks", *bundles],
+            [self.jdk / "bin/java", _SHORT_RUN, writer, self._project / "trust.jks", *bundles],
             purpose="give Maven the system's certificates",
         )

@@ -1,7 +1,8 @@
 """Spark from the pyspark sdist, which holds its jars and its own launchers."""
 
+import shutil
 import tarfile
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from provision.archives.registry import pypi, shipped
 from provision.progress import Progress
@@ -24,8 +25,7 @@ def assemble(version: str, bench: Path, progress: Progress) -> Path:
     sdist = pypi.download_sdist("pyspark", version, bench / "download", progress)
     progress.update(f"unpacking {sdist.name}")
     home = bench / f"spark-{version}-bin-hadoop3"
-    with tarfile.open(sdist, "r|*", bufsize=1 << 16) as tar:
-        tar.extractall(home, filter=_relocate)
+    _unpack(sdist, home)
     shipped.lay_out("spark", home)
     for launcher in (*home.glob("bin/*"), *home.glob("sbin/*")):
         launcher.chmod(0o755)
@@ -34,9 +34,18 @@ def assemble(version: str, bench: Path, progress: Progress) -> Path:
     return home
 
 
-def _relocate(member: tarfile.TarInfo, home: str) -> tarfile.TarInfo | None:
-    name = member.name.partition("/")[2]
+def _unpack(sdist: Path, home: Path) -> None:
+    with tarfile.open(sdist) as tar:
+        for member in tar:
+            place = _place(PurePosixPath(member.name.partition("/")[2]))
+            if place and member.isfile() and (content := tar.extractfile(member)):
+                (home / place).parent.mkdir(parents=True, exist_ok=True)
+                with (home / place).open("wb") as file:
+                    shutil.copyfileobj(content, file)
+
+
+def _place(name: PurePosixPath) -> PurePosixPath | None:
     for old, new in _LAYOUT.items():
-        if name == old or name.startswith(f"{old}/"):
-            return tarfile.data_filter(member.replace(name=new + name.removeprefix(old)), home)
+        if name.is_relative_to(old) and ".." not in name.parts:
+            return new / name.relative_to(old)
     return None

@@ -4,7 +4,7 @@ import os
 import platform
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from provision.archives import workspace
@@ -16,11 +16,10 @@ _OLDEST_MAVEN = (3, 6, 3)
 
 
 def java_home(progress: Progress) -> Path:
-    for candidate in (Path(os.environ.get("JAVA_HOME", ""), "bin/javac"), shutil.which("javac")):
-        if candidate and Path(candidate).is_absolute():
-            home = Path(candidate).resolve().parent.parent
-            if _version(home / "bin/javac", home) >= (_OLDEST_JDK,) and (home / "lib").is_dir():
-                return home
+    for home in _installed_jdks():
+        # A version manager's shim runs, but does not sit in a JDK.
+        if (home / "release").is_file() and _version(home / "bin/javac", home) >= (_OLDEST_JDK,):
+            return home
 
     def build(home: Path) -> None:
         java.build_home(_OLDEST_JDK, _this_platform(), home, progress)
@@ -39,6 +38,13 @@ def maven(jdk: Path, progress: Progress) -> Path:
         shutil.copytree((prefix / "bin/mvn").resolve().parent.parent, home)
 
     return _cached_tool("maven-3", build, progress) / "bin/mvn"
+
+
+def _installed_jdks() -> Iterator[Path]:
+    if chosen := os.environ.get("JAVA_HOME"):
+        yield Path(chosen).absolute()
+    if javac := shutil.which("javac"):
+        yield Path(javac).resolve().parent.parent
 
 
 def _version(program: Path, jdk: Path) -> tuple[int, ...]:

@@ -14,6 +14,7 @@ JAVA_VERSION=$(grep -s ^JAVA_VERSION= "$(dirname "$(readlink -f "$JAVA")")/../re
   "$JAVA" -version 2>&1)
 [[ $JAVA_VERSION =~ \"(1\.)?([0-9]+) ]] && JAVA_VERSION=${BASH_REMATCH[2]}
 
-for options_file in "$CASSANDRA_CONF"/jvm{,"$((JAVA_VERSION > 17 ? 17 : JAVA_VERSION))"}"${jvmoptions_variant:--clients}.options"; do
-  JVM_OPTS+=" $(grep -s '^-' "$options_file")"
+for options_file in jvm "jvm$((JAVA_VERSION > 17 ? 17 : JAVA_VERSION))"; do
+  options_file+=${jvmoptions_variant:--clients}.options
+  JVM_OPTS+=" $(grep -s '^-' "$CASSANDRA_CONF/$options_file")"
 done

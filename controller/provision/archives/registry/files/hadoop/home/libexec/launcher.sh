@@ -5,6 +5,7 @@ declare -A daemons=()
 declare -A clients=([classpath]=util.Classpath [version]=util.VersionInfo)
 # Subcommands whose class expects their own name as its first argument.
 declare -A first_arguments=()
+settings_scripts=()
 
 fail() {
   echo "ERROR: $*" >&2
@@ -24,8 +25,8 @@ load_environment() {
   export HADOOP_HOME=$home
   export HADOOP_CONF_DIR=${HADOOP_CONF_DIR:-$home/etc/hadoop}
   local script
-  for script in "$HADOOP_CONF_DIR/hadoop-env.sh" "${settings_script:+$HADOOP_CONF_DIR/$settings_script}"; do
-    if [[ -f $script ]]; then source "$script"; fi
+  for script in hadoop-env.sh "${settings_scripts[@]}"; do
+    if [[ -f $HADOOP_CONF_DIR/$script ]]; then source "$HADOOP_CONF_DIR/$script"; fi
   done
   export HADOOP_{COMMON,HDFS,YARN,MAPRED}_HOME="$home"
   export MALLOC_ARENA_MAX=${MALLOC_ARENA_MAX:-4}
