@@ -1,6 +1,7 @@
 """Where provision keeps things on the user's machine."""
 
 import os
+import tempfile
 from pathlib import Path
 
 import platformdirs
@@ -14,6 +15,20 @@ def home() -> Path:
 def cache() -> Path:
     """The folder of archives and build tools; all of it can be fetched again."""
     return _chosen("PROVISION_CACHE", platformdirs.user_cache_path("provision"))
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Readers see the old content or the new, also after a crash. Only the user may read it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
 
 
 def _chosen(variable: str, default: Path) -> Path:

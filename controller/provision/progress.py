@@ -23,5 +23,8 @@ class Progress:
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         """Show figures that stay on the screen."""
 
+    def note(self, message: str) -> None:
+        """Report something worth keeping on the screen."""
+
     def warn(self, message: str) -> None:
         """Report something that the user should know, although work goes on."""

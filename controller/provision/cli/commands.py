@@ -1,0 +1,211 @@
+"""The commands. They import the rest of provision late, so that help and completion are quick."""
+
+import os
+import shlex
+import sys
+from importlib import resources
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+from click.shell_completion import get_completion_class
+
+from provision.cli.frame import (
+    Commands,
+    cluster_option,
+    complete_cluster,
+    file_argument,
+    json_option,
+    verbose_option,
+)
+from provision.errors import InputError
+
+if TYPE_CHECKING:
+    from provision.cluster import Cluster
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="provision-cluster", prog_name="provision")
+@cluster_option
+@verbose_option
+def main() -> None:
+    """Reserve nodes and run Hadoop, Spark and Cassandra on them, from one file."""
+
+
+def _described(file: str | None) -> "Cluster":
+    """The cluster as its file describes it now."""
+    from provision.cli.progress import for_stderr
+    from provision.cluster import Cluster
+
+    progress = for_stderr()
+    wanted = file or click.get_current_context().meta.get("cluster")
+    wanted = wanted or os.environ.get("PROVISION_CLUSTER") or "cluster.yml"
+    if not file and not Path(wanted).is_file():
+        wanted = _recorded().file
+    return Cluster.from_file(wanted, progress=progress)
+
+
+def _recorded(name_or_file: str | None = None) -> "Cluster":
+    from provision.cli.progress import for_stderr
+    from provision.cluster import Cluster
+
+    wanted = name_or_file or click.get_current_context().meta.get("cluster")
+    return Cluster.find(wanted, progress=for_stderr())
+
+
+@main.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path), default="cluster.yml")
+def init(file: Path) -> None:
+    """Write a commented cluster file to start from."""
+    try:
+        with file.open("xb") as new:
+            new.write(resources.files(__package__).joinpath("cluster.yml").read_bytes())
+    except FileExistsError:
+        raise InputError(f"{file} exists already", hint="Name another file.") from None
+    click.echo(f"Wrote {file}. Next: provision up {shlex.quote(str(file))}", err=True)
+
+
+@main.command()
+@file_argument
+@cluster_option
+@json_option
+def validate(file: str | None, as_json: bool) -> None:
+    """Check a cluster file, touching nothing."""
+    from provision.cli import show
+
+    cluster = _described(file)
+    if as_json:
+        show.as_json(cluster.spec.normalised())
+    else:
+        click.echo(f"{file or cluster.file} is valid.")
+
+
+@main.command()
+@file_argument
+@cluster_option
+@json_option
+def plan(file: str | None, as_json: bool) -> None:
+    """Show what `up` would ask for and install."""
+    from provision.cli import show
+
+    (show.as_json if as_json else show.plan)(_described(file).plan())
+
+
+@main.command()
+@file_argument
+@cluster_option
+@json_option
+def fetch(file: str | None, as_json: bool) -> None:
+    """Fill the archive cache ahead of `up`."""
+    from provision.cli import show
+
+    (show.as_json if as_json else show.archives)(_described(file).fetch())
+
+
+@main.command()
+@file_argument
+@click.option("--force-deploy", is_flag=True, help="Image the nodes again, which wipes them.")
+@click.option("--keep", is_flag=True, help="Keep a new job whose nodes fall short of the request.")
+@cluster_option
+@json_option
+def up(file: str | None, force_deploy: bool, keep: bool, as_json: bool) -> None:
+    """Make the cluster match its file.
+
+    Run it again to resume after a failure, to repair the cluster or to apply a change.
+    """
+    from provision.cli import show
+
+    status = _described(file).up(force_deploy=force_deploy, keep=keep)
+    (show.as_json if as_json else show.welcome)(status)
+
+
+@main.command()
+@cluster_option
+@json_option
+def status(as_json: bool) -> None:
+    """Show live health and the time left; exit 0 only if healthy."""
+    from provision.cli import show
+
+    found = _recorded().status()
+    (show.as_json if as_json else show.status)(found)
+    sys.exit(0 if found.healthy else 1)
+
+
+@main.command()
+@cluster_option
+@json_option
+def check(as_json: bool) -> None:
+    """Run a small real job on every service."""
+    from provision.cli import show
+
+    checks = _recorded().check()
+    (show.as_json if as_json else show.checks)(checks)
+    sys.exit(0 if all(each.passed for each in checks.values()) else 1)
+
+
+@main.command("exec", context_settings={"allow_interspersed_args": False})
+@click.option("--on", metavar="ROLE|NODE", help="Default: the master.")
+@click.argument("command", nargs=-1, required=True)
+@cluster_option
+def execute(on: str | None, command: tuple[str, ...]) -> None:
+    """Run a command with the cluster's tools on PATH."""
+    result = _recorded().exec(command, on=on, attach=True)
+    click.echo(result.stdout, nl=False)
+    click.echo(result.stderr, nl=False, err=True)
+    sys.exit(result.returncode)
+
+
+@main.command()
+@click.option("--list", is_flag=True, expose_value=False, help="Ignored; Ansible passes it.")
+@click.option("--json", is_flag=True, expose_value=False, hidden=True)
+@cluster_option
+def inventory() -> None:
+    """Print the cluster as Ansible's dynamic inventory."""
+    from provision.cli import show
+
+    show.as_json(_recorded().inventory())
+
+
+@main.command()
+@click.argument("target", metavar="[NAME|FILE]", required=False, shell_complete=complete_cluster)
+@click.option("--purge", is_flag=True, help="Also remove the data on local and ssh nodes.")
+@cluster_option
+def down(target: str | None, purge: bool) -> None:
+    """Stop the services and give the nodes back."""
+    from provision.locate import NoSuchClusterError
+
+    try:
+        cluster = _recorded(target)
+    except NoSuchClusterError as error:
+        # As after an earlier `down`, which is safe to repeat.
+        click.echo(" ".join(filter(None, [f"Nothing to do: {error}.", error.hint])), err=True)
+        return
+    cluster.down(purge=purge)
+    click.echo(f"{cluster.name} is down.", err=True)
+
+
+@main.command("list")
+@click.option("-a", "--all", "stopped_too", is_flag=True, help="Also stopped ones that keep data.")
+@json_option
+def list_clusters(stopped_too: bool, as_json: bool) -> None:
+    """List your clusters."""
+    from provision.cli import show
+    from provision.cli.progress import for_stderr
+    from provision.cluster import Cluster
+
+    listings = Cluster.list_all(progress=for_stderr())
+    shown = [each for each in listings if stopped_too or each.state != "down"]
+    (show.as_json if as_json else show.listings)(shown)
+    if hidden := len(listings) - len(shown):
+        click.echo(f"Stopped, with data kept: {hidden}. `--all` shows them.", err=True)
+
+
+@main.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the shell's completion script.
+
+    For example, put this in ~/.bashrc: eval "$(provision completion bash)"
+    """
+    if script := get_completion_class(shell):
+        click.echo(script(main, {}, "provision", "_PROVISION_COMPLETE").source())

@@ -1,0 +1,87 @@
+"""What every command shares: its options, and how failures become messages and exit codes."""
+
+import os
+import signal
+import sys
+import traceback
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+from provision import paths
+from provision.errors import ProvisionError
+
+INTERRUPTED = 130
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def add_command(self, cmd: click.Command, name: str | None = None) -> None:
+        super().add_command(verbose_option(cmd), name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Being terminated or hung up on is an interruption too, with the same cleaning up.
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except KeyboardInterrupt as error:
+            _report(ctx, error, "interrupted", None)
+            sys.exit(INTERRUPTED)
+        except ProvisionError as error:
+            _report(ctx, error, str(error), error.hint)
+            sys.exit(error.exit_code)
+        except OSError as error:
+            _report(ctx, error, str(error), None)
+            sys.exit(1)
+        except Exception as error:
+            hint = "This is a bug in provision; -v shows where."
+            _report(ctx, error, f"{type(error).__name__}: {error}", hint)
+            sys.exit(1)
+
+
+def _report(ctx: click.Context, error: BaseException, message: str, hint: str | None) -> None:
+    if ctx.meta.get("verbose"):
+        traceback.print_exception(error)
+    click.echo(click.style("Error: ", fg="red", bold=True) + message, err=True)
+    for line in filter(None, [hint, *getattr(error, "__notes__", ())]):
+        click.echo(line, err=True)
+
+
+def _remember(ctx: click.Context, parameter: click.Parameter, value: Any) -> None:
+    """These options may stand before the command's name or after it."""
+    if value and parameter.name:
+        ctx.meta[parameter.name] = value
+
+
+def complete_cluster(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[Any]:
+    names = sorted(file.parent.name for file in paths.home().glob("clusters/*/state.json"))
+    matching = [name for name in names if name.startswith(typed)]
+    return matching if matching and os.sep not in typed else [CompletionItem(typed, type="file")]
+
+
+verbose_option = click.option(
+    "-v",
+    "--verbose",
+    is_flag=True,
+    expose_value=False,
+    callback=_remember,
+    help="Show the traceback of an error.",
+)
+cluster_option = click.option(
+    "-c",
+    "--cluster",
+    metavar="NAME|FILE",
+    expose_value=False,
+    callback=_remember,
+    shell_complete=complete_cluster,
+    help="Default: $PROVISION_CLUSTER, then ./cluster.yml, then the only cluster.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+file_argument = click.argument("file", type=click.Path(), required=False)

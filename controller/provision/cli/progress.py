@@ -1,0 +1,96 @@
+"""Progress on standard error: live on a terminal, plain lines elsewhere."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import filesize
+from rich import progress as bars
+from rich.console import Console, Group
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from provision.cli.show import grid, print_whole
+from provision.progress import Progress
+
+
+class Lines(Progress):
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._detail = ""
+
+    @contextmanager
+    def phase(self, title: str) -> Iterator[None]:
+        began, mark = time.monotonic(), ("failed", "red")
+        try:
+            with self._showing(title):
+                yield
+            mark = ("ok", "green")
+        finally:
+            took = f" ({time.monotonic() - began:.1f} s)"
+            self._print(Text.assemble(mark, " ", title, (took, "dim")))
+
+    @contextmanager
+    def _showing(self, title: str) -> Iterator[None]:
+        self._print(Text(f"{title}..."))
+        yield
+
+    def update(self, detail: str) -> None:
+        if detail != self._detail:
+            self._detail = detail
+            self._print(Text(f"  {detail}"))
+
+    @contextmanager
+    def transfer(self, name: str, size: int | None) -> Iterator[Callable[[int], None]]:
+        self.update(f"downloading {name}" + (f" ({filesize.decimal(size)})" if size else ""))
+        yield lambda count: None
+
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        print_whole(self._console, grid(header, rows))
+
+    def note(self, message: str) -> None:
+        self._print(Text(message))
+
+    def warn(self, message: str) -> None:
+        self._print(Text.assemble(("Warning: ", "yellow"), message))
+
+    def _print(self, text: Text) -> None:
+        self._console.print(text, soft_wrap=True)
+
+
+class Terminal(Lines):
+    def __init__(self, console: Console) -> None:
+        super().__init__(console)
+        self._title = ""
+        self._spinner = Spinner("dots", style="cyan")
+        self._bars = bars.Progress(
+            bars.TextColumn("   {task.description}", markup=False),
+            bars.BarColumn(),
+            bars.DownloadColumn(),
+            bars.TransferSpeedColumn(),
+            console=console,
+        )
+
+    @contextmanager
+    def _showing(self, title: str) -> Iterator[None]:
+        self._title = title
+        self.update("")
+        with Live(Group(self._spinner, self._bars), console=self._console, transient=True):
+            yield
+
+    def update(self, detail: str) -> None:
+        self._spinner.update(text=Text.assemble(" ", self._title, (f"  {detail}", "dim")))
+
+    @contextmanager
+    def transfer(self, name: str, size: int | None) -> Iterator[Callable[[int], None]]:
+        task = self._bars.add_task(name, total=size)
+        try:
+            yield lambda count: self._bars.advance(task, count)
+        finally:
+            self._bars.remove_task(task)
+
+
+def for_stderr() -> Progress:
+    console = Console(stderr=True, highlight=False)
+    return Terminal(console) if console.is_interactive else Lines(console)

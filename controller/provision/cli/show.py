@@ -1,0 +1,129 @@
+"""Results on standard output, for people or as JSON."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from pathlib import Path
+
+import click
+from pydantic_core import to_json
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from provision.cluster import Check, Listing
+from provision.health import Status
+from provision.lifecycle.plan import Plan
+
+
+def as_json(value: object) -> None:
+    click.echo(to_json(value, indent=2))
+
+
+def grid(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for title in header:
+        table.add_column(title, overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    return table
+
+
+def print_whole(console: Console, table: Table) -> None:
+    """A pipe has no width, so its rows stay on one line each."""
+    if not console.is_terminal:
+        console.width = 100_000
+    console.print(table)
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    if rows:
+        print_whole(Console(), grid(header, rows))
+
+
+def plan(planned: Plan) -> None:
+    click.echo(f"{planned.name}, on the {planned.provider} provider")
+    if planned.request:
+        click.echo(f"Request: {planned.request}")
+    _table(("Role", "Nodes"), [(role, ", ".join(n)) for role, n in (planned.roles or {}).items()])
+    rows = [
+        (
+            name,
+            service["version"] or "as found",
+            service["source"] or "as found",
+            "; ".join(f"{role}: {', '.join(each)}" for role, each in service["daemons"].items()),
+        )
+        for name, service in planned.services.items()
+    ]
+    _table(("Service", "Version", "Source", "Daemons"), rows)
+    for playbook in planned.playbooks:
+        click.echo(f"Then: {playbook}")
+
+
+def archives(paths: Mapping[str, Path]) -> None:
+    for service, path in paths.items():
+        click.echo(f"{service}: {path}")
+
+
+def welcome(found: Status) -> None:
+    _headline(found)
+    _endpoints(found)
+    command = "check -c {}" if found.services else "exec -c {} -- hostname"
+    click.echo(f"Try: provision {command.format(found.name)}")
+
+
+def status(found: Status) -> None:
+    _headline(found)
+    rows = [(n.name, n.address, ", ".join(n.roles), ", ".join(n.daemons)) for n in found.nodes]
+    _table(("Node", "Address", "Role", "Daemons"), rows)
+    _endpoints(found)
+    for problem in found.problems:
+        click.secho(problem, fg="red")
+
+
+def _headline(found: Status) -> None:
+    words = f"{found.name} is {found.state}"
+    if found.state == "up":
+        words += " and healthy" if found.healthy else ", but not healthy"
+    job = found.job
+    if job and job.ends and job.seconds_left is not None:
+        left = timedelta(seconds=job.seconds_left)
+        words += f"; job {job.id} has {left} left, until {job.ends.astimezone():%a %d %b %H:%M}"
+    elif job:
+        start = f"{job.starts.astimezone():%a %d %b %H:%M}" if job.starts else "not known yet"
+        words += f"; job {job.id}, predicted start: {start}"
+    click.secho(f"{words}.", bold=True)
+
+
+def _endpoints(found: Status) -> None:
+    rows = [
+        (f"{name} {service.version}", label, url)
+        for name, service in found.services.items()
+        for label, url in service.endpoints.items()
+    ]
+    _table(("Service", "Endpoint", "URL"), rows)
+
+
+def checks(results: Mapping[str, Check]) -> None:
+    for service, result in results.items():
+        verdict = (
+            click.style("ok", fg="green") if result.passed else click.style("FAILED", fg="red")
+        )
+        click.echo(f"{service}: {verdict}: {result.detail}")
+    if not results:
+        click.echo("The cluster has no service to check.", err=True)
+
+
+def listings(clusters: Sequence[Listing]) -> None:
+    rows = [
+        (
+            c.name,
+            c.state,
+            c.provider,
+            str(c.nodes),
+            ", ".join(c.services),
+            str(c.job or ""),
+            str(c.file),
+        )
+        for c in clusters
+    ]
+    _table(("Name", "State", "Provider", "Nodes", "Services", "Job", "File"), rows)

@@ -1,0 +1,221 @@
+"""`Cluster`, the public API. The command line is a thin layer over it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from provision import health, inventory, lifecycle, schema
+from provision.errors import InputError, ProvisionError
+from provision.health import JobStatus, Status
+from provision.lifecycle.plan import Plan, plan
+from provision.locate import locate, readable_states
+from provision.nodes import Node
+from provision.progress import Progress
+from provision.remote.execute import Result, execute
+from provision.services import Bench
+from provision.spec import Spec
+from provision.state import State, Store
+from provision.tenancy import Tenancy
+
+
+@dataclass(frozen=True)
+class Check:
+    passed: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    state: str
+    provider: str
+    nodes: int
+    services: list[str]
+    job: int | None
+    file: Path
+
+
+class Cluster:
+    """A cluster, up or not. As a context manager it is up inside the block and down after it."""
+
+    def __init__(self, spec: Spec, file: Path, progress: Progress | None = None) -> None:
+        self.spec = spec
+        self.file = file
+        self._progress = progress or Progress()
+        self._store = Store(spec.name)
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], *, progress: Progress | None = None) -> Self:
+        spec = schema.load(Spec, Path(path))
+        cluster = cls(spec, Path(path).absolute(), progress)
+        for warning in spec.warnings:
+            cluster._progress.warn(warning)
+        return cluster
+
+    @classmethod
+    def find(cls, name_or_file: str | None = None, *, progress: Progress | None = None) -> Self:
+        """By name or file, else PROVISION_CLUSTER, else ./cluster.yml, else the only one."""
+        found = locate(name_or_file, progress or Progress())
+        if isinstance(found, State):
+            return cls(found.spec, found.file, progress)
+        return cls.from_file(found, progress=progress)
+
+    @staticmethod
+    def list_all(*, progress: Progress | None = None) -> list[Listing]:
+        """This user's clusters as recorded, with the stopped ones whose data is kept."""
+        return [
+            Listing(
+                name=state.spec.name,
+                state=state.phase,
+                provider=state.spec.provider.type,
+                nodes=len(state.nodes),
+                services=[service.name for service in state.spec.services.chosen],
+                job=state.reservation.job if state.reservation else None,
+                file=state.file,
+            )
+            for state in readable_states(progress or Progress())
+        ]
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    def plan(self) -> Plan:
+        """What `up` would ask for and install. Changes nothing and contacts nobody."""
+        return plan(self._towards_file())
+
+    def fetch(self) -> dict[str, Path]:
+        """Fill the archive cache, and return each service's archive."""
+        archives, jdks = lifecycle.fetch_archives(self.spec, self._progress)
+        fallback = {"java": jdks[-1].archive} if jdks else {}
+        return {name: archive.path for name, archive in (fallback | archives).items()}
+
+    def up(self, *, force_deploy: bool = False, keep: bool = False) -> Status:
+        """Make the cluster match its file, and return once every service has all its nodes.
+
+        `force_deploy` images the nodes again, which wipes them. `keep` holds on to a new job
+        whose nodes do not meet the role distribution.
+        """
+        with self._store.locked(self._progress):
+            return lifecycle.up(self._towards_file(), force_deploy=force_deploy, keep=keep)
+
+    def down(self, *, purge: bool = False) -> None:
+        """Stop the services and give the nodes back. `purge` also removes the data that stays."""
+        with self._store.locked(self._progress):
+            lifecycle.down(self._as_recorded(), purge=purge)
+
+    def status(self) -> Status:
+        tenancy = self._as_recorded()
+        if not self._store.read() or tenancy.state.phase == "down":
+            return Status(self.name, "down")
+        lease = tenancy.provider.lease()
+        if tenancy.reservation and not lease:
+            return Status(self.name, "expired")
+        if lease and not lease.running:
+            return Status(self.name, "waiting", job=JobStatus.of(lease))
+        return health.examine(tenancy.state, tenancy.provider.ssh, lease)
+
+    def check(self) -> dict[str, Check]:
+        """Run a small real job on every service."""
+        tenancy = self._live()
+        nodes, layout = {node.name: node for node in tenancy.state.nodes}, tenancy.state.layout
+        checks = {}
+        for service in tenancy.spec.services.chosen:
+            groups = {
+                group: [nodes[name] for name in names]
+                for group, names in layout.groups.get(service.name, {}).items()
+            }
+            bench = Bench(tenancy.provider.ssh, tenancy.state.nodes, groups)
+            try:
+                with self._progress.phase(f"Checking {service.product.title}"):
+                    checks[service.name] = Check(True, service.check(bench))
+            except ProvisionError as error:
+                checks[service.name] = Check(
+                    False, " ".join(filter(None, [str(error), error.hint]))
+                )
+        return checks
+
+    def inventory(self) -> dict[str, Any]:
+        """The cluster as Ansible's dynamic inventory."""
+        tenancy = self._live()
+        return inventory.render(tenancy.state, tenancy.provider.ssh).dynamic()
+
+    def exec(
+        self,
+        command: Sequence[str],
+        *,
+        on: str | None = None,
+        stdin: str | None = None,
+        timeout: float | None = None,
+        attach: bool = False,
+    ) -> Result:
+        """Run a command with the cluster's tools on PATH: on the master, a node or a role's nodes.
+
+        A failing command is no error; see the result's `returncode`. With `attach`, a command on
+        one node uses this process's input and outputs instead of `stdin` and the result's.
+        """
+        if isinstance(command, str) or not command:
+            raise InputError(
+                "the command should be a list of words, such as ['hdfs', 'dfs', '-ls']"
+            )
+        tenancy = self._live()
+        nodes = _select(tenancy.state, on)
+        return execute(
+            tenancy.provider.ssh, nodes, command, stdin=stdin, attach=attach, timeout=timeout
+        )
+
+    def __enter__(self) -> Self:
+        before = self._store.read()
+        try:
+            self.up()
+        except BaseException:
+            # A cluster that was there before is not this block's to take away.
+            if (not before or before.phase == "down") and self._store.read():
+                self.down()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.down()
+
+    def _as_recorded(self) -> Tenancy:
+        state = self._store.read() or State(file=self.file, spec=self.spec)
+        return Tenancy(self._store, state, state.spec, self._progress)
+
+    def _towards_file(self) -> Tenancy:
+        state = self._as_recorded().state
+        was, wanted = state.spec.provider.place, self.spec.provider.place
+        if moved := [f"provider.{key}" for key in wanted if was.get(key) != wanted[key]]:
+            purge = " --purge" if state.nodes and not state.reservation else ""
+            raise InputError(
+                f"the cluster {self.name} exists with another {moved[0]}",
+                hint=f"Run `provision down{purge} {self.name}` first, or choose another name.",
+            )
+        state = state.model_copy(update={"file": self.file})
+        return Tenancy(self._store, state, self.spec, self._progress)
+
+    def _live(self) -> Tenancy:
+        tenancy = self._as_recorded()
+        hint = f"Run `provision up {self.file}`."
+        if not tenancy.state.nodes or tenancy.state.phase == "down":
+            raise ProvisionError(f"the cluster {self.name} is not up", hint=hint)
+        if tenancy.reservation and not ((lease := tenancy.provider.lease()) and lease.running):
+            raise ProvisionError(
+                f"job {tenancy.reservation.job} has ended, so its nodes are no longer ours",
+                hint=hint,
+            )
+        return tenancy
+
+
+def _select(state: State, on: str | None) -> list[Node]:
+    if on is None:
+        master = state.layout.master
+        return [node for node in state.nodes if node.name == master]
+    nodes = [node for node in state.nodes if node.role == on]
+    nodes = nodes or [node for node in state.nodes if node.is_called(on)]
+    if not nodes:
+        known = dict.fromkeys(word for node in state.nodes for word in (node.role, node.name))
+        raise InputError(schema.unknown("role or node", on, known))
+    return nodes

@@ -1,0 +1,117 @@
+"""Compare the daemons that really run, node by node, with those that the file asks for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from provision.errors import ProvisionError
+from provision.nodes import Node
+from provision.providers import Lease
+from provision.remote import upkeep
+from provision.remote.shell import Shell, in_parallel
+from provision.remote.ssh import Ssh
+from provision.state import State
+
+
+@dataclass(frozen=True)
+class NodeStatus:
+    name: str
+    address: str
+    roles: list[str]
+    # The process id of each running daemon, by SERVICE.DAEMON.
+    daemons: dict[str, int] = field(default_factory=dict)
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class ServiceStatus:
+    healthy: bool
+    version: str | None = None
+    endpoints: dict[str, str] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    id: int
+    starts: datetime | None
+    ends: datetime | None
+    seconds_left: int | None
+
+    @classmethod
+    def of(cls, lease: Lease) -> "JobStatus":
+        left = lease.ends - datetime.now(UTC) if lease.running and lease.ends else None
+        seconds = None if left is None else max(0, int(left.total_seconds()))
+        return cls(lease.job, lease.starts, lease.ends, seconds)
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    # waiting, starting, up, failed, expired or down.
+    state: str
+    healthy: bool = False
+    job: JobStatus | None = None
+    nodes: list[NodeStatus] = field(default_factory=list)
+    services: dict[str, ServiceStatus] = field(default_factory=dict)
+
+    @property
+    def problems(self) -> list[str]:
+        of_nodes = [f"{node.name}: {node.problem}" for node in self.nodes if node.problem]
+        return of_nodes + [text for each in self.services.values() for text in each.problems]
+
+
+def examine(state: State, ssh: Ssh, lease: Lease | None) -> Status:
+    def ask(node: Node) -> Mapping[str, Any] | ProvisionError:
+        try:
+            if not node.python:
+                Shell(ssh, node.host.route).output("true")
+            return upkeep.call(ssh, node, "report") or {"installed": [], "daemons": []}
+        except ProvisionError as error:
+            return error
+
+    return judge(state, in_parallel(ask, state.nodes), lease)
+
+
+def judge(
+    state: State, reports: Sequence[Mapping[str, Any] | ProvisionError], lease: Lease | None
+) -> Status:
+    layout = state.layout
+    problems: dict[str, list[str]] = {service.name: [] for service in state.spec.services.chosen}
+    endpoints: dict[str, dict[str, str]] = {service: {} for service in problems}
+    nodes = []
+    for node, report in zip(state.nodes, reports, strict=True):
+        if isinstance(report, ProvisionError):
+            nodes.append(NodeStatus(node.name, node.address, [node.role], problem=str(report)))
+            for service in layout.products(node.name):
+                problems[service].append(f"{service} on {node.name}: the node does not answer")
+            continue
+
+        for service in layout.products(node.name):
+            if service not in report["installed"]:
+                problems[service].append(f"{service} on {node.name}: not installed")
+        found = {(each["product"], each["name"]): each for each in report["daemons"]}
+        running = {".".join(key): each["pid"] for key, each in found.items() if each["pid"]}
+        for daemon in layout.daemons(node.name):
+            each = found.pop((daemon.product, daemon.name), {"problem": "not running"})
+            endpoints[daemon.product] = each.get("endpoints", {}) | endpoints[daemon.product]
+            if each["problem"]:
+                where = f"{daemon.product} {daemon.name} on {node.name}"
+                problems[daemon.product].append(f"{where}: {each['problem']}")
+        strays = ", ".join(" ".join(key) for key, each in found.items() if each["pid"])
+        problem = f"runs {strays}, which the file does not ask for" if strays else None
+        nodes.append(NodeStatus(node.name, node.address, [node.role], running, problem))
+
+    services = {
+        name: ServiceStatus(
+            healthy=bool(nodes) and not problems[name],
+            version=state.archives[name].version if name in state.archives else None,
+            endpoints=dict(sorted(endpoints[name].items())),
+            problems=problems[name],
+        )
+        for name in problems
+    }
+    sound = not any(problems.values()) and not any(node.problem for node in nodes)
+    job = JobStatus.of(lease) if lease else None
+    return Status(state.spec.name, state.phase, state.phase == "up" and sound, job, nodes, services)

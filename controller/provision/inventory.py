@@ -1,0 +1,128 @@
+"""Nodes and services as an Ansible inventory that holds all the desired state. Pure."""
+
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from provision.archives import Archive
+from provision.nodes import Node
+from provision.remote.ssh import Ssh
+from provision.services.java import major_of
+from provision.state import State
+
+Variables = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Inventory:
+    groups: Mapping[str, list[str]]
+    variables: Variables
+    hosts: Mapping[str, Variables]
+
+    def dynamic(self) -> dict[str, Any]:
+        """What an inventory script prints."""
+        content = {
+            "all": {"children": list(self.groups), "vars": self.variables},
+            **{name: {"hosts": hosts} for name, hosts in self.groups.items()},
+            "_meta": {"hostvars": self.hosts},
+        }
+        return dict(_keep_literal(content, lambda text: {"__ansible_unsafe": text}))
+
+    def static(self) -> str:
+        children = {name: {"hosts": dict.fromkeys(hosts)} for name, hosts in self.groups.items()}
+        content = {"all": {"hosts": self.hosts, "vars": self.variables, "children": children}}
+        return yaml.dump(_keep_literal(content, _Unsafe), Dumper=_Dumper, sort_keys=False)
+
+
+def render(state: State, ssh: Ssh) -> Inventory:
+    names = {node.name: node.inventory_name for node in state.nodes}
+    groups: dict[str, list[str]] = {role: [] for role in state.spec.resources}
+    for node in state.nodes:
+        groups[node.role].append(node.inventory_name)
+    for service, members in state.layout.groups.items():
+        for group, nodes in members.items():
+            groups[f"{service}_{group}"] = [names[node] for node in nodes]
+    hosts = {node.inventory_name: _host_variables(state, node, ssh) for node in state.nodes}
+    return Inventory(groups, _cluster_variables(state), hosts)
+
+
+def _cluster_variables(state: State) -> Variables:
+    services = state.spec.services.chosen
+    variables: Variables = {
+        "ansible_pipelining": True,
+        "provision_services": [service.name for service in services],
+    }
+    for service in services:
+        variables |= _prefixed(service.name, service.variables(state.spec.name))
+    for name, archive in state.archives.items():
+        version = major_of(archive) if name == "java" else archive.version
+        variables |= _prefixed(name, {"version": version, **_source(archive)})
+    if state.jdks:
+        variables["java_fallbacks"] = [
+            {"version": jdk.version, "architecture": jdk.architecture, **_source(jdk.archive)}
+            for jdk in state.jdks
+        ]
+    return variables
+
+
+def _host_variables(state: State, node: Node, ssh: Ssh) -> Variables:
+    host, route = node.host, node.host.route
+    variables = {
+        "ansible_python_interpreter": node.python,
+        "provision_address": node.address,
+        "provision_base_dir": node.base_dir,
+        "provision_install_dir": node.install_dir,
+        "provision_memory_mb": host.memory_mb,
+        "provision_cores": host.cores,
+        "provision_port_offset": host.port_offset,
+    }
+    if route:
+        variables |= {
+            "ansible_host": route.host,
+            "ansible_user": route.user,
+            "ansible_port": route.port,
+            "ansible_ssh_common_args": shlex.join(ssh.options(route)),
+        }
+    else:
+        variables |= {
+            "ansible_connection": "local",
+            "ansible_host": node.address,
+            "ansible_remote_tmp": f"{node.base_dir}/tmp/ansible",
+            "provision_manage_system": False,
+        }
+    for service in state.spec.services.chosen:
+        variables |= _prefixed(service.name, service.node_variables(node))
+    return {key: value for key, value in variables.items() if value is not None}
+
+
+def _source(archive: Archive) -> Variables:
+    return {"archive": str(archive.path), "checksum": f"sha256:{archive.sha256}"}
+
+
+def _prefixed(role: str, variables: Variables) -> Variables:
+    return {f"{role}_{key}": value for key, value in variables.items() if value is not None}
+
+
+def _keep_literal(value: Any, mark: Callable[[str], Any]) -> Any:
+    """Ansible would take text with braces for a template, unless it is marked unsafe."""
+    if isinstance(value, Mapping):
+        return {key: _keep_literal(item, mark) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_keep_literal(item, mark) for item in value]
+    if isinstance(value, str):
+        return mark(value) if "{" in value or value.startswith("#jinja2:") else str(value)
+    return value
+
+
+class _Unsafe(str):
+    pass
+
+
+class _Dumper(yaml.SafeDumper):
+    pass
+
+
+_Dumper.add_representer(_Unsafe, lambda dumper, text: dumper.represent_scalar("!unsafe", text, '"'))

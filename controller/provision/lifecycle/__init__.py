@@ -1,0 +1,7 @@
+"""The steps of `up` and `down`. Each first looks at what already holds."""
+
+from provision.lifecycle.down import down
+from provision.lifecycle.supplies import fetch_archives
+from provision.lifecycle.up import up
+
+__all__ = ["down", "fetch_archives", "up"]

@@ -1,0 +1,75 @@
+"""Stop a cluster and give its nodes back, going by what was recorded."""
+
+from collections.abc import Callable, Sequence
+
+from provision.errors import ProvisionError
+from provision.nodes import Node
+from provision.remote import upkeep
+from provision.remote.shell import in_parallel
+from provision.tenancy import Tenancy
+
+
+def down(tenancy: Tenancy, *, purge: bool) -> None:
+    if tenancy.provider.request():
+        _release(tenancy)
+    elif purge:
+        _require_all(tenancy, _purge(tenancy))
+    elif tenancy.state.nodes:
+        _require_all(tenancy, _stop(tenancy))
+        tenancy.update(phase="down")
+        if tenancy.state.archives or tenancy.state.spec.services.chosen:
+            tenancy.progress.note("The data stays on the nodes; `--purge` removes it.")
+            return
+    tenancy.store.remove()
+
+
+def _release(tenancy: Tenancy) -> None:
+    lease = tenancy.provider.lease()
+    # Once the job has ended, its nodes are someone else's.
+    if lease and lease.running:
+        for failure in _purge(tenancy):
+            tenancy.progress.warn(failure)
+    with tenancy.progress.phase(f"Releasing job {lease.job}" if lease else "Looking for a job"):
+        tenancy.provider.release()
+
+
+def _stop(tenancy: Tenancy) -> list[str]:
+    ssh, layout = tenancy.provider.ssh, tenancy.state.layout
+
+    def stop_workers(node: Node) -> None:
+        masters = [(d.product, d.name) for d in layout.daemons(node.name) if d.group == "master"]
+        upkeep.call(ssh, node, "stop", keep=masters)
+
+    with tenancy.progress.phase("Stopping the services"):
+        # A worker says goodbye to its master, and waits long for one that is gone.
+        _on_each(stop_workers, tenancy.state.nodes)
+        return _on_each(lambda node: upkeep.call(ssh, node, "stop", keep=[]), tenancy.state.nodes)
+
+
+def _purge(tenancy: Tenancy) -> list[str]:
+    ssh, nodes = tenancy.provider.ssh, (*tenancy.state.nodes, *tenancy.state.former)
+    if not nodes:
+        return []
+    with tenancy.progress.phase("Stopping the services and removing their data"):
+        return _on_each(lambda node: upkeep.call(ssh, node, "purge", root=node.root), nodes)
+
+
+def _on_each(action: Callable[[Node], object], nodes: Sequence[Node]) -> list[str]:
+    """One node's failure does not spare the others."""
+
+    def attempt(node: Node) -> str | None:
+        try:
+            action(node)
+        except ProvisionError as error:
+            return f"{node.name}: {error}"
+        return None
+
+    return [failure for failure in in_parallel(attempt, nodes) if failure]
+
+
+def _require_all(tenancy: Tenancy, failures: list[str]) -> None:
+    if failures:
+        raise ProvisionError(
+            "\n".join(["some nodes could not be cleared", *failures]),
+            hint=f"Try again once they answer, or remove {tenancy.store.folder} to forget them.",
+        )

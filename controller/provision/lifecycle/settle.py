@@ -1,0 +1,114 @@
+"""From the hosts that a provider gives to nodes with roles."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from ipaddress import ip_address
+
+from provision.errors import InputError, ProvisionError, ShortfallError
+from provision.layout import Layout
+from provision.nodes import Host, Node
+from provision.placement import Distribution, assign
+from provision.providers.base import require_memory
+from provision.remote.shell import Shell, UnreachableError, in_parallel
+from provision.remote.visit import Visit, visit
+from provision.tenancy import Tenancy
+
+
+def distribute(tenancy: Tenancy, hosts: list[Host], failures: Mapping[str, str]) -> Distribution:
+    """Deal the hosts to the roles, or show and raise the shortfall."""
+    spec = tenancy.spec
+    held = {node.name: node.role for node in tenancy.state.nodes}
+    hosts = [replace(host, role=host.role or held.get(host.name)) for host in hosts]
+    distribution = assign(spec.resources, hosts, strict=spec.strict)
+    roles = {role: [host.name for host in each] for role, each in distribution.roles.items()}
+    unserved = [f"{group} has no node" for group in Layout(spec.services, roles).empty_groups]
+    if shortfalls := distribution.shortfalls or unserved:
+        tenancy.progress.table(distribution.HEADER, distribution.rows)
+        lines = [f"the role distribution is not met: {'; '.join(shortfalls)}"]
+        lines += [f"{name}: {reason}" for name, reason in failures.items()]
+        hint = "`role_distribution: best_effort` goes on with each role's `min`."
+        raise ShortfallError("\n".join(lines), hint=hint if spec.strict else None)
+    return distribution
+
+
+def settle(tenancy: Tenancy, hosts: list[Host], failures: Mapping[str, str]) -> list[Node]:
+    """Visit the chosen hosts, choosing again for as long as one of them does not answer."""
+    failures = dict(failures)
+    visits: dict[str, Visit] = {}
+    holders = {holder.node for holder in tenancy.state.holders}
+
+    def look_at(host: Host) -> None:
+        try:
+            visits[host.name] = visit(Shell(tenancy.provider.ssh, host.route))
+        except UnreachableError as error:
+            if host.name in holders:
+                raise ProvisionError(
+                    f"{error}; it holds data, so no other node takes its place", hint=error.hint
+                ) from None
+            failures[host.name] = str(error)
+
+    while True:
+        distribution = distribute(tenancy, [h for h in hosts if h.name not in failures], failures)
+        unseen = [host for host in distribution.hosts if host.name not in visits]
+        if not unseen:
+            break
+        in_parallel(look_at, unseen)
+
+    for name, reason in failures.items():
+        tenancy.progress.warn(f"going on without {name}: {reason}")
+    tenancy.progress.table(distribution.HEADER, distribution.rows)
+    nodes = [
+        _node(tenancy, host, role, visits[host.name])
+        for role, chosen in distribution.roles.items()
+        for host in chosen
+    ]
+    nodes = _in_order_of_arrival(tenancy, nodes)
+    _require_fit(tenancy, nodes, visits)
+    return nodes
+
+
+def _node(tenancy: Tenancy, host: Host, role: str, seen: Visit) -> Node:
+    base = tenancy.spec.provider.base_dir or tenancy.provider.default_base_dir(seen)
+    if base.startswith("~"):
+        base = seen.home + base[1:]
+    address = host.address or seen.address
+    if not host.port_offset and _is_loopback(address):
+        # SSH hosts that are all this machine can't share ports any more than local nodes can.
+        host = replace(host, port_offset=int(ip_address(address)) % 256)
+    return Node(host, role, address, seen.python, f"{base.rstrip('/')}/{tenancy.spec.name}.cluster")
+
+
+def _in_order_of_arrival(tenancy: Tenancy, nodes: list[Node]) -> list[Node]:
+    """A role's first node may be a master, so a newcomer must not get ahead of it."""
+    roles = list(tenancy.spec.resources)
+    before = {node.name: index for index, node in enumerate(tenancy.state.nodes)}
+    return sorted(nodes, key=lambda n: (roles.index(n.role), before.get(n.name, len(before))))
+
+
+def _require_fit(tenancy: Tenancy, nodes: list[Node], visits: Mapping[str, Visit]) -> None:
+    layout = Layout.of(tenancy.spec.services, nodes)
+    for node in nodes:
+        if layout.products(node.name) and not node.python:
+            raise InputError(
+                f"{node.name} has no python3, which Ansible needs",
+                hint="Install it, or take an image that has it.",
+            )
+        memory_mb = node.host.memory_mb or visits[node.name].memory_mb
+        hint = "Take larger nodes, or spread the services over more roles."
+        require_memory(node.role, layout.least_memory_mb(node.name), memory_mb, node.name, hint)
+
+    addresses = Counter(node.address for node in nodes if layout.daemons(node.name))
+    if shared := [address for address, count in addresses.items() if count > 1]:
+        names = ", ".join(node.name for node in nodes if node.address == shared[0])
+        raise InputError(
+            f"{names} all have the address {shared[0]}",
+            hint="Give each of these `hosts` the `address` by which the others reach it.",
+        )
+
+
+def _is_loopback(address: str) -> bool:
+    try:
+        return ip_address(address).is_loopback
+    except ValueError:
+        return False

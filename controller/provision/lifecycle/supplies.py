@@ -1,0 +1,86 @@
+"""The archives that a file needs."""
+
+import platform
+from collections.abc import Mapping
+
+from provision import archives
+from provision.archives import Archive
+from provision.collection import machine
+from provision.errors import InputError
+from provision.progress import Progress
+from provision.remote.shell import in_parallel
+from provision.services import Packaged
+from provision.services.java import major_of
+from provision.spec import Spec
+from provision.state import FallbackJdk
+
+DEFAULT_JAVA = 17
+
+
+def fetch_archives(
+    spec: Spec, progress: Progress
+) -> tuple[dict[str, Archive], tuple[FallbackJdk, ...]]:
+    """Each service's archive, and the JDKs that this machine lacks if it is to be the nodes."""
+    if not spec.services.chosen:
+        return {}, ()
+
+    def fetch(service: Packaged) -> Archive:
+        return archives.fetch(
+            service.archive,
+            service.release,
+            service.source,
+            mirror=service.mirror,
+            checksum=service.checksum,
+            progress=progress,
+        )
+
+    with progress.phase("Fetching archives"):
+        services, java = spec.services.packaged, spec.services.java
+        fetched = {archive.product: archive for archive in in_parallel(fetch, services)}
+        if java and java.source and java.has_own_archive:
+            fetched["java"] = archives.fetch_jdk(
+                int(java.version) if java.version else None,
+                java.source,
+                architecture=platform.machine(),
+                checksum=java.checksum,
+                progress=progress,
+            )
+        needs = _java_needs(spec, fetched, progress)
+        if spec.provider.type != "local":
+            return fetched, ()
+        lacking = {each[0] for each in needs if not machine.find_jdk(machine.system_jdks(), each)}
+        if "java" in fetched:
+            lacking.discard(int(major_of(fetched["java"])))
+        here = platform.machine()
+        return fetched, tuple(
+            fetch_jdk(spec, version, here, progress) for version in sorted(lacking)
+        )
+
+
+def fetch_jdk(spec: Spec, version: int, architecture: str, progress: Progress) -> FallbackJdk:
+    java = spec.services.java
+    if java and java.source and not java.has_own_archive:
+        source = java.source
+    elif any(service.source == "registry" for service in spec.services.packaged):
+        source = "registry"
+    else:
+        source = "temurin"
+    archive = archives.fetch_jdk(version, source, architecture=architecture, progress=progress)
+    return FallbackJdk(version, architecture, archive)
+
+
+def _java_needs(spec: Spec, fetched: Mapping[str, Archive], progress: Progress) -> list[list[int]]:
+    """For each service, the Java versions that will do. Only now is every version known."""
+    java = spec.services.java
+    shared = major_of(fetched["java"]) if "java" in fetched else java.version if java else None
+    needs = [[int(shared or DEFAULT_JAVA)]] if java else []
+    for service in spec.services.packaged:
+        version, bound = fetched[service.name].version, service.java or shared
+        try:
+            series = service.require_fit(version, bound)
+        except ValueError as error:
+            raise InputError(f"services.{service.name}: {error}") from None
+        if not service.version and (warning := service.warning_about(version)):
+            progress.warn(warning)
+        needs.append([int(bound)] if bound else series.java)
+    return needs

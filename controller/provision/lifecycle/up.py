@@ -1,0 +1,138 @@
+"""Make a cluster match its file."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from provision import health
+from provision.errors import InputError, ProvisionError, ShortfallError
+from provision.health import Status
+from provision.layout import Layout
+from provision.lifecycle.install import install
+from provision.lifecycle.settle import distribute, settle
+from provision.lifecycle.supplies import fetch_archives
+from provision.nodes import Node
+from provision.remote import upkeep
+from provision.remote.shell import UnreachableError, in_parallel
+from provision.state import DataHolder
+from provision.tenancy import Tenancy
+
+
+def up(tenancy: Tenancy, *, force_deploy: bool, keep: bool) -> Status:
+    try:
+        return _bring_up(tenancy, force_deploy)
+    except BaseException as error:
+        if isinstance(error, ShortfallError) and tenancy.provider.reserved_just_now and not keep:
+            _give_back(tenancy, error)
+        if tenancy.state.phase == "starting" and tenancy.store.read():
+            tenancy.update(phase="failed")
+        if tenancy.reservation:
+            error.add_note(_what_is_held(tenancy))
+        raise
+
+
+def _bring_up(tenancy: Tenancy, force_deploy: bool) -> Status:
+    spec, provider, progress = tenancy.spec, tenancy.provider, tenancy.progress
+    provider.preflight(force_deploy=force_deploy)
+    if offered := provider.offer():
+        distribute(tenancy, offered, failures={})
+    archives, jdks = fetch_archives(spec, progress)
+
+    hosts = provider.reserve()
+    distribute(tenancy, hosts, failures={})
+    hosts, failures = provider.prepare(hosts, force_deploy=force_deploy)
+    if force_deploy and tenancy.reservation:
+        tenancy.update(nodes=(), former=(), holders=())
+    nodes = settle(tenancy, hosts, failures)
+
+    layout = Layout.of(spec.services, nodes)
+    holders = _data_holders(layout, nodes)
+    _refuse_to_lose_data(tenancy, holders)
+    names, before = {node.name for node in nodes}, tenancy.state
+    leaving = tuple(node for node in before.nodes if node.name not in names)
+    tenancy.update(
+        spec=spec,
+        phase="starting",
+        nodes=tuple(nodes),
+        former=(*(node for node in before.former if node.name not in names), *leaving),
+        archives=archives,
+        jdks=jdks,
+    )
+    if before.nodes:
+        _retire(tenancy, layout, staying=nodes, leaving=leaving)
+    install(tenancy)
+
+    with progress.phase("Checking the daemons"):
+        status = health.examine(tenancy.state, provider.ssh, provider.lease())
+        if status.problems:
+            raise ProvisionError("\n".join(["the cluster is not healthy", *status.problems]))
+    tenancy.update(phase="up", holders=holders)
+    return replace(status, state="up", healthy=True)
+
+
+def _data_holders(layout: Layout, nodes: Sequence[Node]) -> tuple[DataHolder, ...]:
+    return tuple(
+        DataHolder(node.name, daemon.product, daemon.name)
+        for node in nodes
+        for daemon in layout.daemons(node.name)
+        if daemon.holds_data
+    )
+
+
+def _refuse_to_lose_data(tenancy: Tenancy, holders: Sequence[DataHolder]) -> None:
+    services = {holder.service for holder in holders}
+    lost = [
+        each for each in tenancy.state.holders if each.service in services and each not in holders
+    ]
+    if lost:
+        listed = ", ".join(f"{each.service} {each.daemon} on {each.node}" for each in lost)
+        raise InputError(
+            f"this change would remove daemons that hold data: {listed}",
+            hint="Undo it, or start afresh with `provision down --purge`.",
+        )
+
+
+def _retire(
+    tenancy: Tenancy, layout: Layout, staying: Sequence[Node], leaving: Sequence[Node]
+) -> None:
+    """Stop what the file no longer asks for. The roles only see what it does ask for."""
+
+    def retire(node: Node) -> None:
+        if node in leaving:
+            with suppress(UnreachableError):
+                upkeep.call(tenancy.provider.ssh, node, "retire", keep=[], products=[])
+            return
+        keep = [(daemon.product, daemon.name) for daemon in layout.daemons(node.name)]
+        products = layout.products(node.name)
+        upkeep.call(tenancy.provider.ssh, node, "retire", keep=keep, products=products)
+
+    in_parallel(retire, [*staying, *leaving])
+
+
+def _give_back(tenancy: Tenancy, cause: BaseException) -> None:
+    try:
+        with tenancy.progress.phase("Releasing the job"):
+            tenancy.provider.release()
+    except ProvisionError as error:
+        cause.add_note(f"Releasing the job failed: {error}")
+    else:
+        tenancy.book(None)
+        tenancy.store.remove()
+        cause.add_note("The job was released; `--keep` would have kept it.")
+
+
+def _what_is_held(tenancy: Tenancy) -> str:
+    reservation = tenancy.reservation
+    held = f"Job {reservation.job} may" if reservation and reservation.job else "A job may"
+    held += " still be held."
+    # The frontend may be the very thing that failed.
+    with suppress(ProvisionError):
+        lease = tenancy.provider.lease()
+        if not lease:
+            return "The cluster's job has ended; `provision up` reserves again."
+        until = f" until {lease.ends.astimezone():%a %d %b %H:%M}" if lease.ends else ""
+        held = f"Job {lease.job} is still {'held' if lease.running else 'queued, to run'}{until}."
+    return (
+        f"{held} Resume with `provision up {tenancy.state.file}`, "
+        f"or release it with `provision down {tenancy.spec.name}`."
+    )

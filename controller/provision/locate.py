@@ -1,0 +1,75 @@
+"""Which cluster a command means. It never guesses among several."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from provision.errors import InputError, ProvisionError
+from provision.progress import Progress
+from provision.schema.document import Document
+from provision.state import State, Store
+
+DEFAULT_FILE = "cluster.yml"
+
+
+class NoSuchClusterError(InputError):
+    """Nothing is recorded under that name, or at all."""
+
+
+def locate(name_or_file: str | None, progress: Progress) -> State | Path:
+    """The cluster's record or, if it has none, its file."""
+    wanted = name_or_file or os.environ.get("PROVISION_CLUSTER")
+    if not wanted and Path(DEFAULT_FILE).exists():
+        wanted = DEFAULT_FILE
+    if not wanted:
+        return _the_only_one(readable_states(progress))
+    if state := _recorded_as(wanted):
+        return state
+
+    file, name = Path(wanted), None
+    # Only the name is read: a mistake elsewhere in the file must not stand in the way of `down`.
+    with suppress(InputError):
+        name = Document(file).data.get("name")
+    if isinstance(name, str) and (state := _recorded_as(name)):
+        return state
+    # The file may have been renamed inside, broken or removed since `up`.
+    states = readable_states(progress)
+    if started_from_it := [state for state in states if state.file.resolve() == file.resolve()]:
+        return _the_only_one(started_from_it)
+    if file.is_file() or file.suffix in (".yml", ".yaml") or "/" in wanted:
+        return file
+    names = [state.spec.name for state in states]
+    raise NoSuchClusterError(
+        f"there is no cluster or file named {wanted!r}",
+        hint=f"The clusters are: {', '.join(names)}." if names else None,
+    )
+
+
+def readable_states(progress: Progress) -> list[State]:
+    states = []
+    for store in Store.all():
+        try:
+            if state := store.read():
+                states.append(state)
+        except ProvisionError as error:
+            progress.warn(str(error))
+    return states
+
+
+def _recorded_as(name: str) -> State | None:
+    return next((store.read() for store in Store.all() if store.name == name), None)
+
+
+def _the_only_one(states: list[State]) -> State:
+    states = [state for state in states if state.phase != "down"] or states
+    if not states:
+        raise NoSuchClusterError(
+            f"there is no cluster, and no {DEFAULT_FILE} here", hint="`provision init` writes one."
+        )
+    if len(states) > 1:
+        names = ", ".join(state.spec.name for state in states)
+        raise InputError(
+            f"there are several clusters: {names}",
+            hint="Name one, with -c or in PROVISION_CLUSTER.",
+        )
+    return states[0]

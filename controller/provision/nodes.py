@@ -1,0 +1,67 @@
+"""Machines, from the moment that a provider offers them until they hold a role."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Route:
+    """How SSH reaches a machine. What is None is left to the user's SSH configuration."""
+
+    host: str
+    user: str | None = None
+    port: int | None = None
+    via: "Route | None" = None
+    # Testbed nodes get new host keys with each imaging, so the user's own pins are stale.
+    transient: bool = False
+
+
+@dataclass(frozen=True)
+class Host:
+    """A machine on offer. Without a route it is this one."""
+
+    name: str
+    route: Route | None = None
+    # What the services use. If None, a visit to the host finds out.
+    address: str | None = None
+    # Its name inside the cluster's VLAN.
+    alias: str | None = None
+    cluster: str | None = None
+    switch: str | None = None
+    # The role that it holds already, and keeps.
+    role: str | None = None
+    # Set where the host has only a share of a machine, or is known before a visit.
+    memory_mb: int | None = None
+    cores: int | None = None
+    port_offset: int = 0
+
+
+@dataclass(frozen=True)
+class Node:
+    """A host that has a role and has been visited."""
+
+    host: Host
+    role: str
+    address: str
+    python: str | None
+    # The cluster's folder on the machine. Nodes may share it, as on loopback or over NFS.
+    root: str
+
+    @property
+    def name(self) -> str:
+        return self.host.name
+
+    @property
+    def inventory_name(self) -> str:
+        return self.host.alias or self.host.name
+
+    @property
+    def base_dir(self) -> str:
+        return f"{self.root}/nodes/{self.name}"
+
+    @property
+    def install_dir(self) -> str:
+        return f"{self.root}/installs"
+
+    def is_called(self, word: str) -> bool:
+        names = {self.name, self.inventory_name, self.address}
+        return word in names or word in {name.partition(".")[0] for name in names}

@@ -1,0 +1,139 @@
+"""What `up` and `down` ask of a provider."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Protocol
+
+from pydantic import AfterValidator
+
+from provision.errors import InputError
+from provision.nodes import Host
+from provision.placement import Resources
+from provision.progress import Progress
+from provision.remote.ssh import Ssh
+from provision.remote.visit import Visit
+from provision.schema import Model
+
+
+@dataclass(frozen=True)
+class Reservation:
+    """A scheduler's job. It is stored before it is submitted, so `job` may still be None."""
+
+    job: int | None
+    image: str | None = None
+    imaged: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Lease:
+    """A reservation as the scheduler sees it now."""
+
+    job: int
+    running: bool
+    starts: datetime | None
+    ends: datetime | None
+
+
+class Ledger(Protocol):
+    """Where a provider's reservation is kept between commands."""
+
+    @property
+    def reservation(self) -> Reservation | None: ...
+
+    def book(self, reservation: Reservation | None) -> None: ...
+
+
+@dataclass(frozen=True)
+class Order:
+    name: str
+    resources: Resources
+    strict: bool
+    # The least memory in MiB that a node of each role needs.
+    memory_mb: Mapping[str, int]
+    # The hosts that the cluster has, or has had.
+    held: Sequence[Host]
+    folder: Path
+    ledger: Ledger
+    progress: Progress
+
+
+class Provider(ABC):
+    """Only `offer` and `default_base_dir` are required: the rest is for schedulers."""
+
+    ssh: Ssh
+    # Whether this very command made the reservation, and so may give it back when it is no use.
+    reserved_just_now = False
+
+    def __init__(self, order: Order) -> None:
+        self.order = order
+
+    @abstractmethod
+    def offer(self) -> list[Host] | None:
+        """The hosts to choose from, if they are known without asking anyone."""
+
+    @abstractmethod
+    def default_base_dir(self, visit: Visit) -> str: ...
+
+    def request(self) -> str | None:
+        """What a scheduler would be asked for."""
+        return None
+
+    def preflight(self, *, force_deploy: bool) -> None:  # noqa: B027
+        """Refuse what cannot work, before anything is fetched or reserved."""
+
+    def reserve(self) -> list[Host]:
+        return self.offer() or []
+
+    def prepare(
+        self, hosts: list[Host], *, force_deploy: bool
+    ) -> tuple[list[Host], dict[str, str]]:
+        """The hosts that are ready for the roles, and why each of the others is not."""
+        return hosts, {}
+
+    def lease(self) -> Lease | None:
+        """None if there is no reservation, or it has ended."""
+        return None
+
+    def release(self) -> None:  # noqa: B027
+        """Give the reservation back, and return once the scheduler has it."""
+
+
+def require_plain_path(path: str) -> str:
+    if odd := re.search(r"[^\w/.~@+=-]", path):
+        raise ValueError(f"{path!r} holds {odd[0]!r}, which the products' own scripts mishandle")
+    return path
+
+
+def _remote_folder(path: str) -> str:
+    if not re.match(r"/|~(/|$)", path):
+        raise ValueError(f"{path!r} is a folder on the nodes, so it should start with / or ~/")
+    return require_plain_path(path)
+
+
+RemoteFolder = Annotated[str, AfterValidator(_remote_folder)]
+
+
+class ProviderSpec(Model):
+    type: str
+    base_dir: str | None = None
+
+    @abstractmethod
+    def open(self, order: Order) -> Provider: ...
+
+    @property
+    def place(self) -> Mapping[str, object]:
+        """The keys that cannot change while the cluster is up."""
+        return {"type": self.type, "base_dir": self.base_dir}
+
+
+def require_memory(role: str, needed_mb: int, memory_mb: int, holder: str, hint: str) -> None:
+    if memory_mb < needed_mb:
+        raise InputError(
+            f"too little memory: the services of role {role} need {needed_mb} MiB on a node, "
+            f"but {holder} has {memory_mb} MiB",
+            hint=hint,
+        )

@@ -1,0 +1,134 @@
+"""Several nodes on this machine, each with a loopback address and a folder of its own."""
+
+import hashlib
+import re
+import socket
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
+
+from provision import paths
+from provision.collection import machine
+from provision.errors import InputError, ProvisionError
+from provision.nodes import Host
+from provision.providers.base import (
+    Order,
+    Provider,
+    ProviderSpec,
+    require_memory,
+    require_plain_path,
+)
+from provision.remote.ssh import Ssh
+from provision.remote.visit import Visit
+from provision.schema.values import beside_file
+
+# Cassandra's JMX and YARN's shuffle take one port for the whole machine, whatever the address.
+_MACHINE_WIDE_PORTS = (7199, 13562)
+# Below the distance between those and the other ports that get an offset.
+_OFFSETS = range(1, 2600)
+
+
+def _mebibytes(value: Any) -> Any:
+    if isinstance(value, int):
+        return value
+    size = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?([mg])(?:i?b)?", str(value).lower())
+    if not size:
+        raise ValueError(f"{value!r} should be a size such as 4G or 1500M")
+    return int(float(size[1]) * (1024 if size[2] == "g" else 1))
+
+
+def _folder(path: str, info: ValidationInfo) -> str:
+    return str(beside_file(path, info).resolve())
+
+
+class LocalSpec(ProviderSpec):
+    type: Literal["local"] = "local"
+    base_dir: Annotated[str, AfterValidator(_folder)] | None = None
+    # For each node. By default they share the machine equally.
+    memory: Annotated[int, BeforeValidator(_mebibytes), Field(gt=0)] | None = None
+    cores: Annotated[int, Field(gt=0)] | None = None
+
+    def open(self, order: Order) -> Provider:
+        return Local(self, order)
+
+
+class Local(Provider):
+    def __init__(self, spec: LocalSpec, order: Order) -> None:
+        super().__init__(order)
+        self.ssh = Ssh(order.folder)
+        self._spec = spec
+        self._roles = {
+            f"{role}-{number}": role
+            for role, demands in order.resources.items()
+            for number in range(1, sum(demand.count for demand in demands) + 1)
+        }
+        self._memory_mb = spec.memory or machine.memory_mb() // len(self._roles)
+        self._cores = spec.cores or max(1, machine.cores() // len(self._roles))
+        self._seed = hashlib.sha256(bytes(order.folder)).digest()
+
+    def offer(self) -> list[Host]:
+        return [Host(name, role=role) for name, role in self._roles.items()]
+
+    def default_base_dir(self, visit: Visit) -> str:
+        return str(paths.home() / "nodes")
+
+    def preflight(self, *, force_deploy: bool) -> None:
+        for role, needed_mb in self.order.memory_mb.items():
+            holder = f"each of {len(self._roles)} local nodes"
+            hint = "Ask for fewer nodes or services, or set `provider.memory` to overcommit."
+            require_memory(role, needed_mb, self._memory_mb, holder, hint)
+        try:
+            if any(self.order.memory_mb.values()):
+                require_plain_path(self._spec.base_dir or str(paths.home()))
+        except ValueError as error:
+            raise InputError(str(error), hint="Set `provider.base_dir` to another.") from None
+
+    def reserve(self) -> list[Host]:
+        held = {host.name: host.port_offset for host in self.order.held if not host.route}
+        free = self._free_offsets(taken=set(held.values()))
+        offsets = {name: held.get(name) or next(free) for name in self._roles}
+        return [
+            Host(
+                name,
+                role=role,
+                address=self._address(offsets[name]),
+                port_offset=offsets[name],
+                memory_mb=self._memory_mb,
+                cores=self._cores,
+            )
+            for name, role in self._roles.items()
+        ]
+
+    def _address(self, offset: int) -> str:
+        # The cluster's own second byte keeps it apart from other users' clusters.
+        return f"127.{10 + self._seed[0] % 240}.{offset // 250}.{offset % 250 + 1}"
+
+    def _free_offsets(self, taken: set[int]) -> Iterator[int]:
+        start = int.from_bytes(self._seed[1:5]) % len(_OFFSETS)
+        for offset in (*_OFFSETS[start:], *_OFFSETS[:start]):
+            ports_free = all(_is_free(port + offset) for port in _MACHINE_WIDE_PORTS)
+            if offset not in taken and ports_free and self._claim(offset):
+                yield offset
+        raise ProvisionError("this machine has no ports left for another local node")
+
+    def _claim(self, offset: int) -> bool:
+        """A link to the cluster's folder keeps the offset ours while the cluster is stopped."""
+        claim = paths.home() / "ports" / str(offset)
+        claim.parent.mkdir(parents=True, exist_ok=True)
+        if claim.is_symlink() and not claim.exists():
+            claim.unlink(missing_ok=True)
+        try:
+            claim.symlink_to(self.order.folder)
+        except FileExistsError:
+            return claim.readlink() == self.order.folder
+        return True
+
+
+def _is_free(port: int) -> bool:
+    with socket.socket() as probe:
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError:
+            return False
+    return True

@@ -1,0 +1,97 @@
+"""Machines that the user already has."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from provision.nodes import Host
+from provision.placement.demand import MOST_NODES
+from provision.providers.base import Order, Provider, ProviderSpec, RemoteFolder
+from provision.remote.ssh import Ssh, parse_destination
+from provision.remote.visit import Visit
+from provision.schema import Model
+from provision.schema.values import File, Label, as_list, matching
+
+
+def expand(pattern: str) -> list[str]:
+    """n[1:3] is n1, n2 and n3; n[08:10] keeps the width."""
+    span = re.search(r"\[([0-9]+):([0-9]+)\]", pattern)
+    if not span:
+        return [pattern]
+    numbers, tails = range(int(span[1]), int(span[2]) + 1), expand(pattern[span.end() :])
+    if not numbers:
+        raise ValueError(f"the range {span[0]} runs backwards")
+    if (numbers.stop - numbers.start) * len(tails) > MOST_NODES:
+        raise ValueError(f"{pattern!r} is over the limit of {MOST_NODES:,} hosts")
+    head = pattern[: span.start()]
+    return [f"{head}{number:0{len(span[1])}}{tail}" for number in numbers for tail in tails]
+
+
+def _destinations(pattern: str) -> str:
+    for destination in expand(pattern):
+        parse_destination(destination)
+    return pattern
+
+
+class HostEntry(Model):
+    host: Annotated[str, AfterValidator(_destinations)]
+    address: Annotated[str, matching(r"[A-Za-z0-9.-]+", "should be a name or address")] | None = (
+        None
+    )
+    cluster: Label | None = None
+    switch: Label | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        return {"host": value} if isinstance(value, str) else value
+
+
+class SshSpec(ProviderSpec):
+    type: Literal["ssh"]
+    hosts: Annotated[tuple[HostEntry, ...], Field(min_length=1), BeforeValidator(as_list)]
+    user: Annotated[str, matching(r"\w[\w.@-]*", "is not a login name")] | None = None
+    key: File | None = None
+    base_dir: RemoteFolder | None = None
+
+    @field_validator("hosts")
+    @classmethod
+    def _distinct(cls, entries: tuple[HostEntry, ...]) -> tuple[HostEntry, ...]:
+        names = Counter(host.name for host in _hosts(entries, None))
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise ValueError(f"{repeated[0]} is listed more than once")
+        return entries
+
+    def open(self, order: Order) -> Provider:
+        return OwnHosts(self, order)
+
+
+def _hosts(entries: tuple[HostEntry, ...], user: str | None) -> list[Host]:
+    routes = [(entry, parse_destination(text)) for entry in entries for text in expand(entry.host)]
+    return [
+        Host(
+            # Ansible would read a colon in a name as its port.
+            name=route.host if route.port in (None, 22) else f"{route.host}-{route.port}",
+            route=replace(route, user=route.user or user),
+            address=entry.address,
+            cluster=entry.cluster,
+            switch=entry.switch,
+        )
+        for entry, route in routes
+    ]
+
+
+class OwnHosts(Provider):
+    def __init__(self, spec: SshSpec, order: Order) -> None:
+        super().__init__(order)
+        self._hosts = _hosts(spec.hosts, spec.user)
+        self.ssh = Ssh(order.folder, spec.key)
+
+    def offer(self) -> list[Host]:
+        return self._hosts
+
+    def default_base_dir(self, visit: Visit) -> str:
+        return "/var/lib/provision" if visit.login == "root" else "~/.local/share/provision"

@@ -1,0 +1,57 @@
+"""Kadeploy's command, run on a frontend."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from provision.errors import InputError, ProvisionError
+from provision.remote.shell import Shell
+from provision.schema.values import is_url
+
+_TIMEOUT = 3600
+_UNKNOWN_ENVIRONMENT = 7
+_GOOD = "--- imaged ---"
+
+# kadeploy3 exits 0 when nodes have failed, so only its list of good ones counts.
+_SCRIPT = f"""
+folder=$(mktemp -d) && trap 'rm -r "$folder"' EXIT
+printf '%s\\n' "$1" > "$folder/key"
+printf '%s\\n' "$2" > "$folder/nodes"
+shift 2
+cat > "$folder/environment"
+[ ! -s "$folder/environment" ] || set -- "$@" -a "$folder/environment"
+kadeploy3 -f "$folder/nodes" -k "$folder/key" -o "$folder/good" "$@" < /dev/null || exit
+echo '{_GOOD}'
+cat "$folder/good" 2> /dev/null || true
+"""
+
+
+def deploy(
+    shell: Shell, hosts: Sequence[str], image: str, key: str, vlan: int | None
+) -> dict[str, str]:
+    """Image the hosts, and return why each of those that failed did."""
+    options, description = ["--vlan", str(vlan)] if vlan else [], ""
+    if is_url(image):
+        options += ["-a", image]
+    elif Path(image).is_absolute():
+        description = Path(image).read_text("utf-8")
+    else:
+        name, _, owner = image.partition("@")
+        options += ["-e", name, *(["-u", owner] if owner else [])]
+
+    done = shell.run(_SCRIPT, key, "\n".join(hosts), *options, stdin=description, timeout=_TIMEOUT)
+    if done.returncode:
+        cause = done.stderr.strip() or done.stdout.strip()
+        if done.returncode == _UNKNOWN_ENVIRONMENT:
+            raise InputError(
+                f"Kadeploy cannot use the image {image}: {cause}",
+                hint="`kaenv3 -l` on the frontend lists the images.",
+            )
+        raise ProvisionError(f"kadeploy3 failed on {shell.name}: {cause}")
+    log, _, good = done.stdout.rpartition(_GOOD)
+    reasons = dict(re.findall(r"^(\S+) \((.+)\)$", log, re.MULTILINE))
+    return {
+        host: f"imaging failed ({reasons.get(host, 'no reason given')})"
+        for host in hosts
+        if host not in good.split()
+    }

@@ -1,0 +1,1 @@
+"""Running things on nodes and frontends, directly rather than through Ansible."""

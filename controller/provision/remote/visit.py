@@ -1,0 +1,48 @@
+"""A first look at a host, in plain shell: it may have no Python."""
+
+from dataclasses import dataclass
+from ipaddress import ip_address
+
+from provision.remote.shell import Shell
+
+_SCRIPT = r"""
+id -un
+echo "$HOME"
+sed -n 's/^MemTotal: *\([0-9]*\).*/\1/p' /proc/meminfo
+echo "$(PATH=/usr/bin:$PATH; command -v python3)"
+echo "$SSH_CONNECTION" | cut -d ' ' -f 3
+echo "$([ -z "$1" ] || getent ahostsv4 "$1" | sed -n '1s/ .*//p')"
+echo "$(hostname -I 2>/dev/null)"
+"""
+
+
+@dataclass(frozen=True)
+class Visit:
+    login: str
+    home: str
+    memory_mb: int
+    python: str | None
+    address: str
+
+
+def visit(shell: Shell) -> Visit:
+    name = shell.route.host if shell.route else ""
+    answer = shell.output(_SCRIPT, name, timeout=60).split("\n")
+    login, home, memory_kb, python, reached_at, resolved, own = answer[:7]
+    return Visit(
+        login=login,
+        home=home,
+        memory_mb=int(memory_kb) // 1024,
+        python=python or None,
+        address=name if _is_usable(name, resolved, [reached_at, *own.split()]) else reached_at,
+    )
+
+
+def _is_usable(name: str, resolved: str, own_addresses: list[str]) -> bool:
+    """Not for an SSH alias, a name that Debian maps to 127.0.1.1, or one that Hadoop rejects."""
+    return (
+        bool(resolved)
+        and resolved in own_addresses
+        and not ip_address(resolved).is_loopback
+        and "_" not in name
+    )

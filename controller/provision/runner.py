@@ -1,0 +1,148 @@
+"""Run a playbook. The only module that knows ansible-runner."""
+
+import os
+import signal
+import subprocess
+import sysconfig
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from provision.collection import SEARCH_PATH
+from provision.progress import Progress
+
+MOST_FORKS = 50
+# Other nodes would wait out their time for a daemon that is known to be dead.
+_NO_USE_GOING_ON = "provision.cluster.ready"
+
+
+@dataclass
+class Outcome:
+    succeeded: bool = False
+    changes: int = 0
+    failures: list[str] = field(default_factory=list)
+    # What the tasks returned, by module name.
+    results: dict[str, list[Mapping[str, Any]]] = field(default_factory=dict)
+
+
+class _Watcher:
+    def __init__(self, progress: Progress) -> None:
+        self.outcome = Outcome()
+        self._progress = progress
+        self._pid: int | None = None
+        self._stopping = False
+        self._task, self._task_began = "", 0.0
+
+    def on_event(self, event: Mapping[str, Any]) -> bool:
+        data = event.get("event_data", {})
+        result, task = data.get("res", {}), data.get("task", "").rpartition(" : ")[2]
+        match event["event"]:
+            case "playbook_on_start":
+                self._pid = event["pid"]
+            case "playbook_on_task_start":
+                self._task, self._task_began = task, time.monotonic()
+            case "runner_on_ok":
+                self.outcome.changes += bool(result.get("changed"))
+                self.outcome.results.setdefault(data["task_action"], []).append(result)
+            case "runner_on_failed" | "runner_on_unreachable" if not self._excused(data):
+                self.outcome.failures.append(f"{data['host']}: {task}: {_cause(result)}")
+                if data["task_action"] == _NO_USE_GOING_ON:
+                    self.stop()
+        # No file for each event: the log has it all.
+        return False
+
+    def _excused(self, data: Mapping[str, Any]) -> bool:
+        return self._stopping or bool(data.get("ignore_errors"))
+
+    def stop(self) -> None:
+        """Ansible passes SIGTERM on to its workers. Runner's own SIGKILL would orphan them."""
+        if self._pid and not self._stopping:
+            with suppress(ProcessLookupError):
+                os.kill(self._pid, signal.SIGTERM)
+        self._stopping = True
+
+    def on_tick(self) -> bool:
+        """Runner calls this several times a second, and kills Ansible if it returns True."""
+        # Ansible announces a task even if every host skips it, but that is over in a moment.
+        if self._task and time.monotonic() - self._task_began > 0.5:
+            self._progress.update(self._task)
+        return self._stopping and self._pid is None
+
+
+def run_playbook(
+    playbook: str, inventory: Path, *, nodes: int, log: Path, progress: Progress
+) -> Outcome:
+    # Imported late: it is slow to load, and most commands never need it.
+    import ansible_runner
+
+    watcher = _Watcher(progress)
+    # Fresh each time, since runner keeps old variables and records the whole environment.
+    with tempfile.TemporaryDirectory(prefix="provision-") as scratch:
+        folder = Path(scratch)
+        (folder / "ansible.cfg").touch()
+        thread, run = ansible_runner.run_async(
+            private_data_dir=scratch,
+            project_dir=str(Path(playbook).parent) if Path(playbook).is_absolute() else scratch,
+            playbook=playbook,
+            inventory=[str(inventory)],
+            forks=min(nodes, MOST_FORKS),
+            envvars=_environment(folder),
+            settings={"pexpect_timeout": 0.2},
+            event_handler=watcher.on_event,
+            cancel_callback=watcher.on_tick,
+            quiet=True,
+        )
+        try:
+            thread.join()
+        except BaseException:
+            watcher.stop()
+            thread.join()
+            raise
+        finally:
+            _close_connections(folder / "ssh")
+            with suppress(FileNotFoundError), log.open("ab") as kept:
+                kept.write(Path(run.config.artifact_dir, "stdout").read_bytes())
+
+    outcome = watcher.outcome
+    outcome.succeeded = run.rc == 0
+    if not outcome.succeeded and not outcome.failures:
+        outcome.failures = log.read_text(errors="replace").strip().splitlines()[-15:]
+    return outcome
+
+
+def _environment(scratch: Path) -> dict[str, str]:
+    users_collections = os.environ.get(
+        "ANSIBLE_COLLECTIONS_PATH", "~/.ansible/collections:/usr/share/ansible/collections"
+    )
+    return {
+        # Runner looks for ansible-playbook on the PATH, and our environment may not be on it.
+        "PATH": os.pathsep.join(
+            [sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)]
+        ),
+        "LC_ALL": "C.UTF-8",
+        "ANSIBLE_CONFIG": str(scratch / "ansible.cfg"),
+        "ANSIBLE_COLLECTIONS_PATH": os.pathsep.join([str(SEARCH_PATH), users_collections]),
+        "ANSIBLE_LOCAL_TEMP": str(scratch / "tmp"),
+        "ANSIBLE_SSH_CONTROL_PATH_DIR": str(scratch / "ssh"),
+        "ANSIBLE_HOST_KEY_CHECKING": "True",
+        "ANSIBLE_TIMEOUT": "30",
+        "ANSIBLE_NOCOLOR": "True",
+        "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "False",
+        "ANSIBLE_TRANSFORM_INVALID_GROUP_CHARS": "ignore",
+    }
+
+
+def _close_connections(sockets: Path) -> None:
+    for socket in sockets.glob("*"):
+        subprocess.run(
+            ["ssh", "-F", "none", "-S", socket, "-O", "exit", "node"], capture_output=True
+        )
+
+
+def _cause(result: Mapping[str, Any]) -> str:
+    parts = (result.get(key) for key in ("msg", "stderr", "module_stderr"))
+    return "\n".join(dict.fromkeys(str(part).strip() for part in parts if part)) or "failed"

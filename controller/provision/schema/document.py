@@ -1,0 +1,127 @@
+"""Read YAML without guessing types, and remember where everything stood."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from provision.errors import InputError
+
+MOST_BYTES = 1_000_000
+MOST_VALUES = 200_000
+DEEPEST = 32
+
+Location = tuple[str | int, ...]
+
+
+class Unquoted(str):
+    """Text typed without quotes, which its reader may take for a number or a boolean."""
+
+
+class Problem(NamedTuple):
+    line: int
+    message: str
+
+
+class Document:
+    """A file's content as dicts, lists, text and None. YAML would read 2:00 as 120."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.problems: list[Problem] = []
+        self._lines: dict[Location, int] = {(): 1}
+        root = self._compose()
+        if not isinstance(root, yaml.MappingNode):
+            found = "is empty" if root is None else "should hold `key: value` lines"
+            raise InputError(f"{path} {found}", hint="`provision init` writes an example.")
+        self.data: dict[str, Any] = self._convert(root, ())
+
+    def problem_at(self, location: Sequence[str | int], message: str) -> Problem:
+        """Steps that the file lacks, such as a model's name for a union's branch, are skipped."""
+        found: Location = ()
+        for step in location:
+            if (*found, step) in self._lines:
+                found = (*found, step)
+        shown = found
+        if location and isinstance(location[-1], str) and location[-1] not in found[-1:]:
+            shown = (*found, location[-1]) if location[-1] != "[key]" else found
+        path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in shown)
+        return Problem(self._lines[found], f"{path[1:]}: {message}" if path else message)
+
+    def _compose(self) -> yaml.Node | None:
+        try:
+            with self.path.open("rb") as file:
+                content = file.read(MOST_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"cannot read {self.path}: {error.strerror}") from None
+        if len(content) > MOST_BYTES:
+            raise InputError(f"{self.path} is over the limit of {MOST_BYTES:,} bytes")
+        try:
+            node: yaml.Node | None = yaml.compose(content, yaml.SafeLoader)
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            cause = ", ".join(filter(None, (error.context, error.problem)))
+            raise InputError(
+                f"{self.path}:{line}: not valid YAML: {cause}",
+                hint="Indent with spaces, and quote values that hold `: ` or start with a symbol.",
+            ) from None
+        except yaml.reader.ReaderError as error:
+            raise InputError(
+                f"{self.path} is not UTF-8 or UTF-16 text: {error.reason} at byte {error.position}",
+                hint="Save it as UTF-8.",
+            ) from None
+        except RecursionError:
+            raise InputError(f"{self.path} nests deeper than the limit of {DEEPEST}") from None
+        return node
+
+    def _convert(self, node: yaml.Node, location: Location) -> Any:
+        if len(location) > DEEPEST:
+            raise InputError(f"{self.path} nests deeper than the limit of {DEEPEST}")
+        if len(self._lines) > MOST_VALUES:
+            raise InputError(f"{self.path} expands past the limit of {MOST_VALUES:,} values")
+        if isinstance(node, yaml.MappingNode):
+            entries = self._entries(node)
+            return {
+                key.value: self._child(value, key, (*location, key.value)) for key, value in entries
+            }
+        if isinstance(node, yaml.SequenceNode):
+            return [self._child(item, item, (*location, i)) for i, item in enumerate(node.value)]
+        if node.tag.endswith(":null"):
+            return None
+        return (
+            node.value if isinstance(node, yaml.ScalarNode) and node.style else Unquoted(node.value)
+        )
+
+    def _child(self, node: yaml.Node, label: yaml.Node, location: Location) -> Any:
+        self._lines[location] = label.start_mark.line + 1
+        return self._convert(node, location)
+
+    def _entries(
+        self, node: yaml.MappingNode, depth: int = 0
+    ) -> Iterator[tuple[yaml.Node, yaml.Node]]:
+        """A mapping's own entries, then those that it merges in with `<<` and doesn't have."""
+        if depth > DEEPEST:
+            raise InputError(f"{self.path} nests deeper than the limit of {DEEPEST}")
+        seen: dict[str, int] = {}
+        merged: list[yaml.Node] = []
+        for key, value in node.value:
+            line = key.start_mark.line + 1
+            if not isinstance(key, yaml.ScalarNode):
+                self.problems.append(Problem(line, "a value that starts with { needs quotes"))
+            elif key.tag.endswith(":merge"):
+                merged += value.value if isinstance(value, yaml.SequenceNode) else [value]
+            elif key.value in seen:
+                repeat = f"the key {key.value!r} is repeated; it first stands on line "
+                self.problems.append(Problem(line, repeat + str(seen[key.value])))
+            else:
+                seen[key.value] = line
+                yield key, value
+        for source in merged:
+            if not isinstance(source, yaml.MappingNode):
+                self.problems.append(Problem(source.start_mark.line + 1, "`<<` takes mappings"))
+                continue
+            for key, value in self._entries(source, depth + 1):
+                if key.value not in seen:
+                    seen[key.value] = key.start_mark.line + 1
+                    yield key, value

@@ -1,0 +1,114 @@
+"""The base of every model that a user writes, and the wording of its errors."""
+
+import difflib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
+from pydantic_core import ErrorDetails
+
+from provision.errors import InputError
+from provision.schema.document import Document
+
+
+@dataclass(frozen=True)
+class Context:
+    """The file being read. Checks that look beyond their own value read it raw, so that they
+    still run when another part is wrong. A model read back from our own state has none."""
+
+    folder: Path
+    raw: Mapping[str, Any]
+
+    def peek(self, *keys: str, default: Any = None) -> Any:
+        value: Any = self.raw
+        for key in keys:
+            if not isinstance(value, Mapping) or key not in value:
+                return default
+            value = value[key]
+        return default if value is None else value
+
+    def keys(self, *keys: str) -> list[str]:
+        value = self.peek(*keys)
+        return list(value) if isinstance(value, Mapping) else []
+
+
+def context_of(info: ValidationInfo) -> Context | None:
+    return info.context if isinstance(info.context, Context) else None
+
+
+@dataclass(frozen=True)
+class _Stray:
+    """Stands in for an unknown key's value, to carry the known keys to the error message."""
+
+    known: Collection[str]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, data: Any) -> Any:
+        if data is None:
+            return {}
+        if not isinstance(data, dict):
+            return data
+        known = cls.model_fields
+        return {
+            key: value if key in known else _Stray(known)
+            for key, value in data.items()
+            if value is not None or key not in known
+        }
+
+
+M = TypeVar("M", bound=Model)
+
+
+def load(model: type[M], path: Path) -> M:
+    document = Document(path)
+    problems = document.problems
+    try:
+        context = Context(path.absolute().parent, document.data)
+        result = model.model_validate(document.data, context=context)
+    except ValidationError as error:
+        problems += [document.problem_at(each["loc"], _describe(each)) for each in error.errors()]
+    if problems:
+        lines = [f"{path}:{line}: {message}" for line, message in sorted(set(problems))]
+        heading = [f"{len(lines)} problems"] if len(lines) > 1 else []
+        raise InputError("\n".join(heading + lines))
+    return result
+
+
+def suggest(word: str, known: Collection[str]) -> str:
+    nearest = difflib.get_close_matches(word.lower(), known, n=1)
+    return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(known)}"
+
+
+def unknown(kind: str, word: str, known: Collection[str]) -> str:
+    return f"unknown {kind} {word!r}; {suggest(word, known)}"
+
+
+def _describe(error: ErrorDetails) -> str:
+    value = error["input"]
+    if isinstance(value, _Stray):
+        return f"unknown key; {suggest(str(error['loc'][-1]), value.known)}"
+    match error["type"]:
+        case "missing":
+            return "this key is required"
+        case "value_error":
+            return str(error["ctx"]["error"])
+        case "model_type" | "dict_type":
+            wanted = "should be a mapping of `key: value`"
+        case "tuple_type" | "list_type":
+            wanted = "should be a list"
+        case "string_type":
+            wanted = "should be text"
+        case "int_parsing" | "int_type":
+            wanted = "should be a whole number"
+        case "too_short":
+            return "should not be empty"
+        case _:
+            wanted = error["msg"].removeprefix("Input ")
+    return f"{wanted}, not {value!r}" if isinstance(value, str) else wanted

@@ -1,0 +1,114 @@
+"""Kinds of value that several parts of a file use."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+
+from provision.schema.document import Unquoted
+from provision.schema.model import context_of, unknown
+
+
+def matching(pattern: str, rule: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{text!r} {rule}")
+        return text
+
+    return AfterValidator(check)
+
+
+def one_of(*words: str) -> BeforeValidator:
+    """One of some fixed words, in any letter case."""
+
+    def check(word: Any) -> str:
+        if str(word).lower() not in words:
+            raise ValueError(unknown("value", str(word), words))
+        return str(word).lower()
+
+    return BeforeValidator(check)
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def single_if_alone(value: Any, serialize: Callable[[Any], Any]) -> Any:
+    """The way back from `as_list`."""
+    items = serialize(value)
+    return items[0] if len(items) == 1 else items
+
+
+def is_url(text: str) -> bool:
+    return urlsplit(text).scheme in ("http", "https", "file")
+
+
+def beside_file(path: str | Path, info: ValidationInfo) -> Path:
+    context = context_of(info)
+    return context.folder / Path(path).expanduser() if context else Path(path)
+
+
+def existing_file(path: str | Path, info: ValidationInfo) -> Path:
+    found = beside_file(path, info)
+    if context_of(info) and not found.is_file():
+        raise ValueError(f"there is no file {found}")
+    return found
+
+
+def source_of(*words: str) -> AfterValidator:
+    """One of some fixed words, a URL, or the path of a file."""
+
+    def check(text: str, info: ValidationInfo) -> str:
+        if text.lower() in words:
+            return text.lower()
+        if is_url(text):
+            return text
+        if text.isalpha() and not beside_file(text, info).exists():
+            raise ValueError(unknown("source", text, [*words, "a path", "a URL"]))
+        return str(existing_file(text, info))
+
+    return AfterValidator(check)
+
+
+def _checksum(text: str) -> str:
+    digest = re.fullmatch(r"(?:(sha256|sha512):\s*)?([0-9a-f]{64}|[0-9a-f]{128})", text.lower())
+    algorithm = f"sha{len(digest[2]) * 4}" if digest else None
+    if not digest or digest[1] not in (None, algorithm):
+        raise ValueError("should be sha256: and 64 hex digits, or sha512: and 128")
+    return f"{algorithm}:{digest[2]}"
+
+
+def _as_typed(value: Any) -> Any:
+    """Numbers and booleans become such only if they would be written back unchanged."""
+    if isinstance(value, dict):
+        return {key: _as_typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_typed(item) for item in value]
+    if isinstance(value, str) and re.search(r"[\x00-\x08\x0b-\x1f\ud800-\udfff]", value):
+        raise ValueError(f"{value!r} holds a control character")
+    if not isinstance(value, Unquoted):
+        return value
+    if value in ("true", "false"):
+        return value == "true"
+    for number in (int, float):
+        with suppress(ValueError):
+            if str(number(value)) == value and value[-1].isdigit():
+                return number(value)
+    return str(value)
+
+
+File = Annotated[Path, AfterValidator(existing_file)]
+Checksum = Annotated[str, AfterValidator(_checksum)]
+Setting = Annotated[Any, AfterValidator(_as_typed)]
+# What OAR's SQL, a folder's name and a host's name can all take.
+Label = Annotated[
+    str,
+    matching(
+        r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}",
+        "should be at most 63 letters, digits, '-', '_' or '.', starting with a letter or digit",
+    ),
+]

@@ -1,0 +1,41 @@
+"""One module a service: its keys in the file, its inventory groups and variables, its check."""
+
+from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
+
+from provision.schema import Model
+from provision.services.base import Bench, Service
+from provision.services.cassandra import Cassandra
+from provision.services.hadoop import Hadoop
+from provision.services.java import Java
+from provision.services.packaged import Packaged
+from provision.services.spark import Spark
+
+__all__ = ["Bench", "Java", "Packaged", "Service", "Services"]
+
+
+class Services(Model):
+    """The roles run in this order."""
+
+    java: Java | None = None
+    cassandra: Cassandra | None = None
+    hadoop: Hadoop | None = None
+    spark: Spark | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_key_means_defaults(cls, data: object) -> object:
+        if isinstance(data, dict):
+            return {name: {} if keys is None else keys for name, keys in data.items()}
+        return data
+
+    @model_serializer(mode="wrap")
+    def _without_absent(self, serialize: SerializerFunctionWrapHandler) -> dict[str, object]:
+        return {name: keys for name, keys in serialize(self).items() if keys is not None}
+
+    @property
+    def chosen(self) -> list[Service]:
+        return [service for _, service in self if service is not None]
+
+    @property
+    def packaged(self) -> list[Packaged]:
+        return [service for service in self.chosen if isinstance(service, Packaged)]

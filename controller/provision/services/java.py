@@ -1,0 +1,72 @@
+"""Java, for a file that asks for it by name. The other services bring theirs by themselves."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, ValidationInfo, field_validator
+
+from provision.archives import Archive
+from provision.collection import numbers
+from provision.errors import ProvisionError
+from provision.remote.shell import in_parallel
+from provision.schema.values import Checksum, source_of
+from provision.services.base import Bench, Service
+
+
+def major(version: str) -> str:
+    match = re.fullmatch(r"(?:1\.)?([89]|[1-9][0-9])(?:\.0)?", version)
+    if not match:
+        raise ValueError(f"{version!r} should be a major version of Java, such as 17")
+    return match[1]
+
+
+def major_of(jdk: Archive) -> str:
+    return str(numbers(jdk.version.removeprefix("1."))[0])
+
+
+JavaVersion = Annotated[str, AfterValidator(major)]
+
+_PROGRAM = """
+public class Check {
+    public static void main(String[] arguments) {
+        System.out.println("Java " + System.getProperty("java.specification.version"));
+    }
+}
+"""
+_COMPILE_AND_RUN = """
+folder=$(mktemp -d provision-check.XXXXXX) && trap 'rm -r "$folder"' EXIT
+cat > "$folder/Check.java" && javac "$folder/Check.java" && java -cp "$folder" Check
+"""
+
+
+class Java(Service):
+    name = "java"
+
+    version: JavaVersion | None = None
+    # None follows the service that needs it: conda-forge's under `registry`, else Temurin.
+    source: Annotated[str, source_of("temurin", "registry")] | None = None
+    checksum: Checksum | None = None
+
+    @field_validator("checksum")
+    @classmethod
+    def _needs_archive(cls, checksum: str | None, info: ValidationInfo) -> str | None:
+        if checksum and info.data.get("source", "") in (None, "temurin", "registry"):
+            raise ValueError("a checksum goes with a `source` that is a path or a URL")
+        return checksum
+
+    @property
+    def has_own_archive(self) -> bool:
+        return self.source not in (None, "temurin", "registry")
+
+    def variables(self, cluster_name: str) -> dict[str, Any]:
+        return {"version": self.version}
+
+    def check(self, bench: Bench) -> str:
+        outputs = in_parallel(
+            lambda node: bench.run(node, "sh", "-c", _COMPILE_AND_RUN, stdin=_PROGRAM)[0],
+            bench.nodes,
+        )
+        versions = sorted({major(output.split()[-1]) for output in outputs})
+        if self.version and versions != [self.version]:
+            raise ProvisionError(f"the nodes run Java {', '.join(versions)}, not {self.version}")
+        return f"Java {', '.join(versions)} compiled and ran a program on every node"

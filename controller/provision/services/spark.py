@@ -1,0 +1,98 @@
+"""Spark, standalone or on YARN, with its history server."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+from pydantic import ValidationInfo, field_validator, model_validator
+
+from provision import archives
+from provision.errors import ProvisionError
+from provision.schema import context_of
+from provision.schema.values import as_list, one_of
+from provision.services.base import Bench, NodeRoles
+from provision.services.packaged import Packaged
+
+# With one of these set, the user has chosen how much of the cluster a job takes.
+_LIMITS = {"spark.executor.instances", "spark.cores.max", "spark.dynamicAllocation.enabled"}
+
+_JOB = """
+import json, os, sys, time
+from pyspark import SparkContext
+
+def host(_):
+    return os.environ["SPARK_LOCAL_HOSTNAME"]
+
+with SparkContext(appName="provision check") as spark:
+    slots = spark.defaultParallelism
+    pairs = spark.parallelize(range(1000), slots).map(lambda n: (n % 2, n))
+    sums = sorted(pairs.reduceByKey(lambda a, b: a + b).values().collect())
+    hosts, deadline = set(), time.monotonic() + 120
+    while len(hosts) < int(sys.argv[1]) and time.monotonic() < deadline:
+        hosts.update(spark.parallelize(range(2 * slots), 2 * slots).map(host).collect())
+    print(json.dumps({"id": spark.applicationId, "sums": sums, "hosts": sorted(hosts)}))
+"""
+_SUBMIT = """
+folder=$(mktemp -d "$PROVISION_WORK_DIR/check.XXXXXX") && trap 'rm -r "$folder"' EXIT
+cat > "$folder/check.py" && spark-submit --deploy-mode client "$folder/check.py" "$@"
+"""
+
+
+class Spark(Packaged):
+    name = "spark"
+    archive = archives.SPARK
+    uses = ("hadoop",)
+
+    mode: Annotated[str, one_of("standalone", "yarn")] = "standalone"
+    master: NodeRoles = ("master",)
+    workers: NodeRoles = ("worker",)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _follow_hadoop(cls, data: Any, info: ValidationInfo) -> Any:
+        context = context_of(info)
+        if context and isinstance(data, dict) and str(data.get("mode")).lower() == "yarn":
+            hadoops = {
+                key: context.peek("services", "hadoop", key) for key in ("master", "workers")
+            }
+            return {**hadoops, **data}
+        return data
+
+    @field_validator("mode")
+    @classmethod
+    def _needs_yarn(cls, mode: str, info: ValidationInfo) -> str:
+        context = context_of(info)
+        if mode == "yarn" and context and "hadoop" not in context.keys("services"):
+            raise ValueError("Spark on YARN needs the `hadoop` service")
+        return mode
+
+    @field_validator("workers")
+    @classmethod
+    def _same_as_yarn(cls, workers: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        context = context_of(info)
+        if context and info.data.get("mode") == "yarn":
+            hadoops = as_list(context.peek("services", "hadoop", "workers", default="worker"))
+            if set(map(str, hadoops)) != set(workers):
+                raise ValueError("on YARN, Spark runs on Hadoop's workers; leave this key out")
+        return workers
+
+    @property
+    def group_roles(self) -> Mapping[str, Sequence[str]]:
+        return {"master": self.master, "workers": self.workers}
+
+    def variables(self, cluster_name: str) -> dict[str, Any]:
+        return {**super().variables(cluster_name), "mode": self.mode}
+
+    def check(self, bench: Bench) -> str:
+        workers = len(bench.groups["workers"])
+        wanted = 1 if _LIMITS.intersection(self.config.get("spark-defaults") or {}) else workers
+        master = bench.groups["master"][0]
+        output, _ = bench.run(master, "sh", "-c", _SUBMIT, "sh", str(wanted), stdin=_JOB)
+        job = json.loads(output.splitlines()[-1])
+
+        if job["sums"] != [sum(range(0, 1000, 2)), sum(range(1, 1000, 2))]:
+            raise ProvisionError(f"the Spark job {job['id']} gave the wrong sums: {job['sums']}")
+        reach = f"ran on {len(job['hosts'])} of {workers} workers"
+        if len(job["hosts"]) < wanted or job["id"].startswith("local-"):
+            raise ProvisionError(f"the Spark job {job['id']} {reach}: {', '.join(job['hosts'])}")
+        return f"a job with a shuffle {reach} ({job['id']})"

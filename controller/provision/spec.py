@@ -1,0 +1,46 @@
+"""cluster.yml as a model. Each section's keys are defined beside the code that acts on them."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from provision.placement import Resources
+from provision.providers import AnyProviderSpec, LocalSpec
+from provision.schema import Model
+from provision.schema.values import File, Label, as_list, one_of
+from provision.services import Services
+
+
+class Spec(Model):
+    name: Label
+    provider: AnyProviderSpec = LocalSpec()
+    resources: Annotated[Resources, Field(min_length=1)]
+    role_distribution: Annotated[str, one_of("strict", "best_effort")] = "strict"
+    services: Services = Services()
+    playbooks: Annotated[tuple[File, ...], BeforeValidator(as_list)] = ()
+
+    @model_validator(mode="after")
+    def _groups_are_unambiguous(self) -> Self:
+        for service in self.services.packaged:
+            for group, roles in {**service.group_roles, "clients": ()}.items():
+                name = f"{service.name}_{group}"
+                if name in self.resources and tuple(roles) != (name,):
+                    raise ValueError(
+                        f"the node role {name!r} has the name of one of {service.name}'s "
+                        "inventory groups, but not its nodes; rename it"
+                    )
+        return self
+
+    @property
+    def strict(self) -> bool:
+        return self.role_distribution == "strict"
+
+    @property
+    def warnings(self) -> list[str]:
+        warnings = (
+            each.warning_about(each.version) for each in self.services.packaged if each.version
+        )
+        return [warning for warning in warnings if warning]
+
+    def normalised(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")

@@ -1,0 +1,115 @@
+"""What a cluster holds, on disk. It is written before the effect that it describes."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ConfigDict
+
+from provision import paths
+from provision.archives import Archive
+from provision.errors import ProvisionError
+from provision.layout import Layout
+from provision.nodes import Node
+from provision.progress import Progress
+from provision.providers import Reservation
+from provision.spec import Spec
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class FallbackJdk:
+    """For the nodes that have no JDK of this major version and can't install one."""
+
+    version: int
+    architecture: str
+    archive: Archive
+
+
+@dataclass(frozen=True)
+class DataHolder:
+    node: str
+    service: str
+    daemon: str
+
+
+class State(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: int = FORMAT
+    file: Path
+    spec: Spec
+    phase: Literal["starting", "up", "failed", "down"] = "starting"
+    reservation: Reservation | None = None
+    nodes: tuple[Node, ...] = ()
+    # Nodes that have left the cluster, whose folders `down --purge` still has to remove.
+    former: tuple[Node, ...] = ()
+    holders: tuple[DataHolder, ...] = ()
+    archives: dict[str, Archive] = {}
+    jdks: tuple[FallbackJdk, ...] = ()
+
+    @property
+    def layout(self) -> Layout:
+        return Layout.of(self.spec.services, self.nodes)
+
+
+class Store:
+    """One cluster's folder under PROVISION_HOME."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.folder = paths.home() / "clusters" / name
+        self.inventory = self.folder / "inventory.yml"
+        self.log = self.folder / "ansible.log"
+        self._file = self.folder / "state.json"
+
+    @classmethod
+    def all(cls) -> list["Store"]:
+        return [
+            cls(file.parent.name) for file in sorted(paths.home().glob("clusters/*/state.json"))
+        ]
+
+    def read(self) -> State | None:
+        try:
+            data = json.loads(self._file.read_bytes())
+            if data["format"] > FORMAT:
+                raise ProvisionError(
+                    f"{self._file} was written by a newer provision", hint="Upgrade provision."
+                )
+            return State.model_validate(data)
+        except FileNotFoundError:
+            return None
+        except (ValueError, KeyError, TypeError) as error:
+            raise ProvisionError(
+                f"{self._file} is damaged: {str(error).splitlines()[0]}",
+                hint="Move it away; `up FILE` or `down FILE` then finds the cluster's job again.",
+            ) from error
+
+    def write(self, state: State) -> None:
+        paths.write_atomically(self._file, state.model_dump_json(indent=2))
+
+    def forget(self) -> None:
+        self._file.unlink(missing_ok=True)
+
+    def remove(self) -> None:
+        if self.folder.exists():
+            shutil.rmtree(self.folder)
+
+    @contextmanager
+    def locked(self, progress: Progress) -> Iterator[None]:
+        lock = FileLock(paths.home() / "locks" / f"{self.name}.lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            with progress.phase(f"Waiting for another command on {self.name}"):
+                lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,20 @@
+# Three imaged nodes in a VLAN of the test lab:
+#   make lab && tests/lab/enter .venv/bin/provision up examples/lab.yml
+name: lab
+
+provider:
+  type: oar
+  frontend: frontend
+  walltime: 1h
+  image: debian12-min
+  vlan: routed
+
+resources:
+  master: {count: 1, cluster: alpha}
+  worker: {count: 2, cluster: alpha}
+
+services:
+  java: {version: 17}
+  hadoop: {source: registry}
+  spark: {source: registry, mode: yarn}
+  cassandra: {source: registry}

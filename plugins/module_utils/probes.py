@@ -1,0 +1,54 @@
+"""Ask a daemon whether it works.
+
+A probe has one of `url`, `port` (as host:port) or `command`. With `match`, the answer must
+contain that pattern; with `at_least` too, the pattern's group must be such a number or, if it has
+no group, occur so often. `unmet` says in words what a failure means.
+"""
+
+from __future__ import annotations
+
+import http.client
+import re
+import socket
+import subprocess
+import urllib.request
+from typing import Any, Mapping
+
+TIMEOUT = 20
+
+
+def fetch(url: str, method: str = "GET") -> str:
+    # The cluster's own addresses are never behind the site's web proxy.
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    request = urllib.request.Request(url, method=method, headers={"Accept": "application/json"})
+    with opener.open(request, timeout=TIMEOUT) as response:
+        return str(response.read(), "utf-8", "replace")
+
+
+def problem(probe: Mapping[str, Any], env: Mapping[str, str]) -> str | None:
+    """What is wrong, or None if the probe passes."""
+    try:
+        answer = _ask(probe, env)
+    except (OSError, http.client.HTTPException, subprocess.SubprocessError) as error:
+        target = probe.get("url") or probe.get("port") or probe["command"][0]
+        return f"no answer from {target} ({getattr(error, 'reason', error)})"
+    pattern = re.compile(probe.get("match", ""), re.MULTILINE)
+    matches = pattern.findall(answer)
+    if "at_least" not in probe:
+        return None if matches else str(probe["unmet"])
+    count = int(matches[0]) if pattern.groups and matches else len(matches)
+    wanted = int(probe["at_least"])
+    return None if count >= wanted else f"{probe['unmet']} ({count} of {wanted})"
+
+
+def _ask(probe: Mapping[str, Any], env: Mapping[str, str]) -> str:
+    if "url" in probe:
+        return fetch(probe["url"])
+    if "port" in probe:
+        host, _, port = probe["port"].rpartition(":")
+        socket.create_connection((host, int(port)), timeout=TIMEOUT).close()
+        return ""
+    # A Java tool needs a while just to start on a busy node.
+    return subprocess.run(
+        probe["command"], env=env, capture_output=True, text=True, check=True, timeout=3 * TIMEOUT
+    ).stdout

@@ -1,0 +1,66 @@
+"""Recognise and end processes that we started, and never any other."""
+
+from __future__ import annotations
+
+import os
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Iterable, NamedTuple
+
+# A daemon's children inherit this variable, so they can be found after they leave its session.
+MARK = "PROVISION_DAEMON"
+
+
+class Process(NamedTuple):
+    """A pid alone may be reused; with the boot and start time it names one process for good."""
+
+    pid: int
+    birth: str
+
+    @classmethod
+    def of(cls, pid: int) -> Process | None:
+        try:
+            fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        except OSError:
+            return None
+        state, threads, started = fields[0], int(fields[17]), int(fields[19])
+        # A dead leader's other threads may still hold its ports.
+        if state == b"Z" and threads <= 1:
+            return None
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return cls(pid, f"{boot}/{started}")
+
+    def is_alive(self) -> bool:
+        return Process.of(self.pid) == self
+
+    def send(self, number: signal.Signals) -> None:
+        if self.is_alive():
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+
+def marked(tokens: Iterable[str]) -> list[Process]:
+    """The live processes that descend from the daemons started with these tokens."""
+    marks = {f"{MARK}={token}".encode() for token in tokens}
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        process = Process.of(int(folder.name))
+        with suppress(OSError):
+            if process and marks.intersection((folder / "environ").read_bytes().split(b"\0")):
+                found.append(process)
+    return found
+
+
+def end(processes: list[Process], grace: float) -> None:
+    """Ask the processes to stop, and kill those that are still there after `grace` seconds."""
+    for number, patience in ((signal.SIGTERM, grace), (signal.SIGKILL, 60)):
+        for process in processes:
+            process.send(number)
+        deadline = time.monotonic() + patience
+        while processes and time.monotonic() < deadline:
+            time.sleep(0.05)
+            processes = [process for process in processes if process.is_alive()]
+    if processes:
+        raise OSError(f"process {processes[0].pid} survived SIGKILL")

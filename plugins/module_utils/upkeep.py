@@ -1,0 +1,60 @@
+"""What the `provision` command asks of a node between runs of the roles."""
+
+from __future__ import annotations
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from . import supervisor
+from .supervisor import Daemon
+
+
+def report(base_dir: str) -> dict[str, Any]:
+    """The products that are installed, and how each recorded daemon is doing."""
+
+    def describe(daemon: Daemon) -> dict[str, Any]:
+        process = daemon.process
+        return {
+            "product": daemon.product,
+            "name": daemon.name,
+            "pid": process.pid if process else None,
+            "problem": daemon.problem(),
+            "endpoints": daemon.record.get("endpoints", {}),
+        }
+
+    with ThreadPoolExecutor() as pool:
+        daemons = list(pool.map(describe, Daemon.recorded(base_dir)))
+    return {"installed": list(_profiles(base_dir)), "daemons": daemons}
+
+
+def stop(base_dir: str, keep: list[list[str]], grace: float = supervisor.STOP_GRACE) -> None:
+    """Stop every daemon but those whose product and name are in `keep`."""
+    recorded = Daemon.recorded(base_dir)
+    supervisor.stop([d for d in recorded if [d.product, d.name] not in keep], grace)
+
+
+def retire(base_dir: str, keep: list[list[str]], products: list[str]) -> None:
+    """Also take the tools of all but `products` off the PATH. Their data stays."""
+    stop(base_dir, keep)
+    for product, profile in _profiles(base_dir).items():
+        if product not in ("node", *products):
+            profile.unlink()
+
+
+def purge(base_dir: str, root: str) -> None:
+    """Remove the node's folder and, with the last node in it, the cluster's."""
+    stop(base_dir, keep=[], grace=0)
+    with suppress(FileNotFoundError):
+        shutil.rmtree(base_dir)
+    try:
+        Path(base_dir).parent.rmdir()
+    except OSError:
+        return
+    shutil.rmtree(root)
+
+
+def _profiles(base_dir: str) -> dict[str, Path]:
+    return {path.stem.partition("-")[2]: path for path in Path(base_dir, "profile.d").glob("*.sh")}

@@ -1,0 +1,90 @@
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: unpack
+short_description: Install an archive from the controller, once
+description:
+  - Unpacks into a folder named by the archive's digest and returns it as C(home).
+  - The folder appears whole or not at all, so its presence is all that a later run checks.
+author: The provision maintainers
+options:
+  product:
+    description: What the archive holds; it begins the folder's name.
+    type: str
+    required: true
+  archive:
+    description: The tar archive on the controller. Its top folder may have any name.
+    type: path
+  checksum:
+    description: The archive's digest as C(ALGORITHM:HEX). Computed if omitted.
+    type: str
+  install_dir:
+    description: Where on the node to unpack. Nodes may share this folder.
+    type: path
+    required: true
+"""
+
+EXAMPLES = """
+- name: Install Hadoop
+  provision.cluster.unpack:
+    product: hadoop
+    archive: hadoop-3.5.0.tar.gz
+    install_dir: /opt/provision/installs
+"""
+
+import fcntl
+import os
+import shutil
+from pathlib import Path
+
+from ansible.module_utils.basic import AnsibleModule
+
+
+def unpack(module: AnsibleModule, archive: str, home: Path) -> None:
+    algorithm, _, expected = module.params["checksum"].partition(":")
+    actual = module.digest_from_file(archive, algorithm)
+    if actual != expected.lower():
+        module.fail_json(f"the archive's {algorithm} digest is {actual}, not {expected}")
+
+    draft = home.with_name(f".{home.name}.partial")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    try:
+        tar = ["tar", "--no-same-owner", "--no-same-permissions", "-xf", archive, "-C", str(draft)]
+        module.run_command(tar, check_rc=True, expand_user_and_vars=False)
+        # The service user has to read it, whatever the modes inside the archive.
+        module.run_command(["chmod", "-R", "u+w,a+rX", str(draft)], check_rc=True)
+        folders = [entry for entry in draft.iterdir() if entry.is_dir()]
+        (draft if (draft / "bin").is_dir() else folders[0]).rename(home)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "product": {"type": "str", "required": True},
+            "archive": {"type": "path"},
+            "checksum": {"type": "str"},
+            "install_dir": {"type": "path", "required": True},
+        },
+        supports_check_mode=True,
+    )
+    digest = module.params["checksum"].partition(":")[2].lower()
+    home = Path(module.params["install_dir"], f"{module.params['product']}-{digest[:16]}")
+    if home.is_dir() or module.check_mode:
+        module.exit_json(home=str(home), changed=not home.is_dir())
+
+    os.umask(0o022)
+    home.parent.mkdir(parents=True, exist_ok=True)
+    if not module.params["archive"]:
+        module.exit_json(home=str(home), needs_archive=True)
+    with (home.parent / ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not home.is_dir():
+            unpack(module, module.params["archive"], home)
+    module.exit_json(home=str(home), changed=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+---
+__cassandra_chosen: "{{ cassandra_config.cassandra | default({}, true) }}"
+__cassandra_num_tokens: "{{ __cassandra_chosen.num_tokens | default(16, true) | int }}"
+__cassandra_partitioner: "{{ __cassandra_chosen.partitioner | default('org.apache.cassandra.dht.Murmur3Partitioner') }}"
+__cassandra_heap_mb: "{{ __cassandra_plan.daemons.cassandra.heap_mb | default(512) }}"
+
+__cassandra_defaults:
+  cassandra:
+    cluster_name: "{{ cassandra_cluster_name }}"
+    listen_address: "{{ provision_node.address }}"
+    rpc_address: "{{ provision_node.address }}"
+    native_transport_port: 9042
+    seed_provider:
+      - class_name: org.apache.cassandra.locator.SimpleSeedProvider
+        parameters:
+          - seeds: "{{ __cassandra_seeds | map('extract', hostvars, ['provision_node', 'address']) | join(',') }}"
+    endpoint_snitch: GossipingPropertyFileSnitch
+    partitioner: "{{ __cassandra_partitioner }}"
+    num_tokens: "{{ __cassandra_num_tokens }}"
+    initial_token: >-
+      {{ inventory_hostname | provision.cluster.ring_tokens(__cassandra_founders, __cassandra_num_tokens, __cassandra_partitioner) }}
+    auto_bootstrap: "{{ not __cassandra_is_founder }}"
+    commitlog_sync: periodic
+    commitlog_sync_period: "{{ '10000ms' if __cassandra_chosen.commitlog_sync | default('periodic') == 'periodic' else none }}"
+    data_file_directories: ["{{ __cassandra_dir }}/data/data"]
+    commitlog_directory: "{{ __cassandra_dir }}/data/commitlog"
+    hints_directory: "{{ __cassandra_dir }}/data/hints"
+    saved_caches_directory: "{{ __cassandra_dir }}/data/saved_caches"
+    cdc_raw_directory: "{{ __cassandra_dir }}/data/cdc_raw"
+
+  cassandra-rackdc:
+    dc: "{{ cassandra_datacenter }}"
+    rack: "{{ cassandra_rack }}"
+
+  cassandra-env:
+    JAVA_HOME: "{{ java_home }}"
+    MAX_HEAP_SIZE: "{{ __cassandra_heap_mb }}M"
+    JMX_PORT: "{{ 7199 + provision_port_offset }}"

@@ -1,0 +1,63 @@
+---
+title: Hadoop
+
+series:
+  "3.0": {latest: 3.0.3, java: [8]}
+  "3.3": {latest: 3.3.6, java: [11, 8]}
+  "3.4": {latest: 3.4.3, java: [11, 8]}
+  "3.5": {latest: 3.5.0, java: [17]}
+
+# A heap, in MiB, is its least plus its share of the node's spare memory.
+daemons:
+  namenode: {group: master, heap: {least: 256, share: 0.08, most: 32768}, holds_data: true}
+  resourcemanager: {group: master, heap: {least: 256, share: 0.04, most: 8192}}
+  historyserver: {group: master, heap: {least: 192, share: 0.02, most: 4096}}
+  datanode: {group: workers, heap: {least: 192, share: 0.02, most: 4096}, holds_data: true}
+  nodemanager: {group: workers, heap: {least: 192, share: 0.02, most: 2048}, least_offer_mb: 2048}
+
+# A change restarts the file's `readers`, or those of the first `narrower` pattern that fits the key.
+files:
+  core-site:
+    extension: xml
+    readers: &all [namenode, datanode, resourcemanager, nodemanager, historyserver]
+  hdfs-site:
+    extension: xml
+    readers: &hdfs [namenode, datanode]
+    narrower:
+      dfs\.namenode\.handler\.count$: [namenode]
+      dfs\.datanode\.(handler\.count|max\.transfer\.threads|du\.reserved|data\.dir)$: [datanode]
+  yarn-site:
+    extension: xml
+    readers: [resourcemanager, nodemanager, historyserver]
+    narrower:
+      yarn\.scheduler\.: &yarn [resourcemanager, nodemanager]
+      yarn\.nodemanager\.(resource\.|aux-services|env-whitelist|disk-health-checker\.): [nodemanager]
+  mapred-site:
+    extension: xml
+    readers: [historyserver, nodemanager]
+    narrower:
+      mapreduce\.jobhistory\.: [historyserver]
+      (mapreduce\.(map|reduce|task|input|output)|yarn\.app)\.: []
+  capacity-scheduler: {extension: xml, readers: [resourcemanager]}
+  resource-types: {extension: xml, readers: *yarn}
+  node-resources: {extension: xml, readers: [nodemanager]}
+  hadoop-policy: {extension: xml, readers: *all}
+  ssl-server: {extension: xml, readers: *all}
+  ssl-client: {extension: xml, readers: *all}
+  hdfs-rbf-site: {extension: xml, readers: *hdfs}
+  httpfs-site: {extension: xml, readers: []}
+  kms-site: {extension: xml, readers: []}
+  hadoop-env:
+    extension: sh
+    readers: *all
+    narrower: &variables
+      HDFS_NAMENODE_: [namenode]
+      HDFS_DATANODE_: [datanode]
+      YARN_RESOURCEMANAGER_: [resourcemanager]
+      YARN_NODEMANAGER_: [nodemanager]
+      MAPRED_HISTORYSERVER_: [historyserver]
+      HADOOP_CLIENT_OPTS$: []
+  yarn-env: {extension: sh, readers: *yarn, narrower: *variables}
+  mapred-env: {extension: sh, readers: [historyserver]}
+  log4j: {extension: properties, readers: *all, extends_stock: true}
+  hadoop-metrics2: {extension: properties, readers: *all, extends_stock: true}

@@ -1,0 +1,56 @@
+---
+# Read from the settings as written, so that a port or folder moved by the user is followed.
+__hadoop_hdfs: "{{ __hadoop_written.settings['hdfs-site'] }}"
+__hadoop_yarn: "{{ __hadoop_written.settings['yarn-site'] }}"
+__hadoop_namenode_web: http://{{ __hadoop_hdfs['dfs.namenode.http-address'] }}
+__hadoop_namesystem: "{{ __hadoop_namenode_web }}/jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState"
+__hadoop_resourcemanager_web: http://{{ __hadoop_yarn['yarn.resourcemanager.webapp.address'] }}
+__hadoop_history_web: http://{{ __hadoop_written.settings['mapred-site']['mapreduce.jobhistory.webapp.address'] }}
+__hadoop_name_dir: >-
+  {{ __hadoop_hdfs['dfs.namenode.name.dir'] | provision.cluster.text | split(',') | first | regex_replace('^file:', '') }}
+__hadoop_bin: "{{ __hadoop_installed.home }}/bin"
+
+__hadoop_daemons:
+  namenode:
+    setup:
+      command: ["{{ __hadoop_bin }}/hdfs", namenode, -format, -nonInteractive]
+      creates: "{{ __hadoop_name_dir }}/current/VERSION"
+    command: ["{{ __hadoop_bin }}/hdfs", namenode]
+    endpoints:
+      hdfs: "{{ __hadoop_written.settings['core-site']['fs.defaultFS'] }}"
+      namenode_web: "{{ __hadoop_namenode_web }}"
+    probes:
+      - url: "{{ __hadoop_namesystem }}"
+        match: '"NumLiveDataNodes" *: *(\d+)'
+        at_least: "{{ __hadoop_worker_count }}"
+        unmet: not every DataNode has registered
+      - url: "{{ __hadoop_namesystem }}"
+        match: '"FSState" *: *"Operational"'
+        unmet: HDFS is in safe mode
+  datanode:
+    command: ["{{ __hadoop_bin }}/hdfs", datanode]
+    probes:
+      - url: http://{{ __hadoop_hdfs['dfs.datanode.http.address'] }}/jmx?qry=Hadoop:service=DataNode,name=DataNodeInfo
+        match: ActorState\W+RUNNING
+        unmet: not registered with the NameNode
+  resourcemanager:
+    command: ["{{ __hadoop_bin }}/yarn", resourcemanager]
+    endpoints:
+      resourcemanager_web: "{{ __hadoop_resourcemanager_web }}"
+    probes:
+      - url: "{{ __hadoop_resourcemanager_web }}/ws/v1/cluster/metrics"
+        match: '"activeNodes" *: *(\d+)'
+        at_least: "{{ __hadoop_worker_count }}"
+        unmet: not every NodeManager is active
+  nodemanager:
+    command: ["{{ __hadoop_bin }}/yarn", nodemanager]
+    probes:
+      - url: http://{{ __hadoop_yarn['yarn.nodemanager.webapp.address'] }}/ws/v1/node/info
+        match: '"nodeHealthy" *: *true'
+        unmet: it reports itself unhealthy, usually for a full disk
+  historyserver:
+    command: ["{{ __hadoop_bin }}/mapred", historyserver]
+    endpoints:
+      history_web: "{{ __hadoop_history_web }}"
+    probes:
+      - url: "{{ __hadoop_history_web }}/ws/v1/history/info"

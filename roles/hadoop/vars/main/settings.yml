@@ -1,0 +1,91 @@
+---
+__hadoop_here: "{{ provision_node.address }}"
+__hadoop_size: "{{ __hadoop_plan.daemons }}"
+
+__hadoop_defaults:
+  core-site:
+    fs.defaultFS: hdfs://{{ __hadoop_master }}:8020
+    hadoop.tmp.dir: "{{ __common_tmp }}/hadoop"
+
+  hdfs-site:
+    dfs.replication: "{{ [__hadoop_worker_count, 3] | min }}"
+    dfs.namenode.name.dir: "{{ __hadoop_dir }}/data/namenode"
+    dfs.namenode.http-address: "{{ __hadoop_master }}:9870"
+    dfs.reformat.disabled: true
+    dfs.datanode.data.dir: "{{ __hadoop_dir }}/data/datanode"
+    # A node may have several networks, and the NameNode sees only the one that a call came from.
+    dfs.datanode.hostname: "{{ __hadoop_here }}"
+    dfs.client.use.datanode.hostname: true
+    dfs.datanode.use.datanode.hostname: true
+    dfs.namenode.datanode.registration.ip-hostname-check: false
+    dfs.datanode.address: "{{ __hadoop_here }}:{{ 9866 + provision_port_offset }}"
+    dfs.datanode.ipc.address: "{{ __hadoop_here }}:{{ 9867 + provision_port_offset }}"
+    dfs.datanode.http.address: "{{ __hadoop_here }}:{{ 9864 + provision_port_offset }}"
+
+  yarn-site:
+    yarn.resourcemanager.hostname: "{{ __hadoop_master }}"
+    yarn.resourcemanager.webapp.address: "{{ __hadoop_master }}:8088"
+    # The daemons start together, and the stock 30 s would be the time that `up` takes.
+    yarn.resourcemanager.connect.retry-interval.ms: 1000
+    yarn.scheduler.minimum-allocation-mb: 128
+    yarn.scheduler.maximum-allocation-mb: "{{ hadoop_cluster.worker_mb }}"
+    yarn.scheduler.maximum-allocation-vcores: "{{ hadoop_cluster.worker_cores }}"
+    yarn.nodemanager.hostname: "{{ __hadoop_here }}"
+    # With a random port, a restarted node would count twice.
+    yarn.nodemanager.address: "{{ __hadoop_here }}:8041"
+    yarn.nodemanager.webapp.address: "{{ __hadoop_here }}:8042"
+    yarn.nodemanager.resource.memory-mb: "{{ __hadoop_size.nodemanager.memory_mb | default(none) }}"
+    yarn.nodemanager.resource.cpu-vcores: "{{ __hadoop_size.nodemanager.cores | default(none) }}"
+    yarn.nodemanager.local-dirs: "{{ __hadoop_dir }}/data/nodemanager"
+    yarn.nodemanager.log-dirs: "{{ __hadoop_dir }}/logs/containers"
+    yarn.nodemanager.aux-services: mapreduce_shuffle
+    yarn.nodemanager.vmem-check-enabled: false
+    yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage: 99
+    yarn.nodemanager.env-whitelist:
+      - JAVA_HOME
+      - HADOOP_HOME
+      - HADOOP_CONF_DIR
+      - HADOOP_COMMON_HOME
+      - HADOOP_HDFS_HOME
+      - HADOOP_YARN_HOME
+      - HADOOP_MAPRED_HOME
+      - CLASSPATH_PREPEND_DISTCACHE
+      - PATH
+      - LANG
+      - TZ
+      - PROVISION_DAEMON
+    yarn.log-aggregation-enable: true
+    yarn.log.server.url: http://{{ __hadoop_master }}:19888/jobhistory/logs
+
+  mapred-site:
+    mapreduce.framework.name: yarn
+    mapreduce.jvm.add-opens-as-default: "{{ __hadoop_plan.java | first >= 17 }}"
+    mapreduce.shuffle.port: "{{ 13562 + provision_port_offset }}"
+    mapreduce.map.memory.mb: "{{ __hadoop_task_mb }}"
+    mapreduce.reduce.memory.mb: "{{ __hadoop_task_mb }}"
+    yarn.app.mapreduce.am.resource.mb: "{{ __hadoop_manager_mb }}"
+    yarn.app.mapreduce.am.command-opts: -Xmx{{ __hadoop_manager_mb * 3 // 4 }}m
+    # Out of /tmp, which the history server would otherwise create for itself alone.
+    yarn.app.mapreduce.am.staging-dir: /user
+    mapreduce.jobhistory.intermediate-done-dir: /history/mapreduce/incoming
+    mapreduce.jobhistory.done-dir: /history/mapreduce/done
+    mapreduce.jobhistory.address: "{{ __hadoop_master }}:10020"
+    mapreduce.jobhistory.admin.address: "{{ __hadoop_master }}:10033"
+    mapreduce.jobhistory.webapp.address: "{{ __hadoop_master }}:19888"
+
+  capacity-scheduler:
+    yarn.scheduler.capacity.root.queues: default
+    yarn.scheduler.capacity.root.default.capacity: 100
+    # The stock 10% lets a small cluster run only one job at a time.
+    yarn.scheduler.capacity.maximum-am-resource-percent: 0.5
+
+  hadoop-env:
+    JAVA_HOME: "{{ java_home }}"
+    HADOOP_MAPRED_HOME: "{{ __hadoop_installed.home }}"
+    HADOOP_LOG_DIR: "{{ __hadoop_dir }}/logs"
+    HADOOP_PID_DIR: "{{ __common_tmp }}"
+    HDFS_NAMENODE_OPTS: "{{ __hadoop_size.namenode.jvm_options | default(none) }}"
+    HDFS_DATANODE_OPTS: "{{ __hadoop_size.datanode.jvm_options | default(none) }}"
+    YARN_RESOURCEMANAGER_OPTS: "{{ __hadoop_size.resourcemanager.jvm_options | default(none) }}"
+    YARN_NODEMANAGER_OPTS: "{{ __hadoop_size.nodemanager.jvm_options | default(none) }}"
+    MAPRED_HISTORYSERVER_OPTS: "{{ __hadoop_size.historyserver.jvm_options | default(none) }}"

@@ -1,0 +1,33 @@
+---
+title: Spark
+
+series:
+  "3.5": {latest: 3.5.10, java: [17, 11, 8], python: "3.8"}
+  "4.0": {latest: 4.0.5, java: [17, 21], python: "3.9"}
+  "4.1": {latest: 4.1.4, java: [17, 21], python: "3.10"}
+  "4.2": {latest: 4.2.1, java: [17, 21, 25], python: "3.10"}
+  "4.3": {latest: 4.3.0, java: [17, 21, 25], python: "3.11"}
+
+daemons:
+  master: {group: master, mode: standalone, heap: {least: 128, share: 0.02, most: 4096}}
+  history: {group: master, heap: {least: 256, share: 0.02, most: 4096}}
+  worker: {group: workers, mode: standalone, heap: {least: 128, share: 0.01, most: 1024}, least_offer_mb: 768}
+
+files:
+  spark-defaults:
+    extension: conf
+    readers: &all [master, worker, history]
+    narrower:
+      spark\.history\.: [history]
+      spark\.(sql|yarn|scheduler|executorEnv|dynamicAllocation|default|cores|eventLog)\.: []
+      spark\.(executor|driver)\.(memory|memoryOverhead|cores|instances|extraJavaOptions)$: []
+  spark-env:
+    extension: sh
+    readers: *all
+    narrower:
+      SPARK_MASTER_: [master]
+      SPARK_WORKER_: [worker]
+      SPARK_HISTORY_: [history]
+  log4j2: {extension: properties, readers: *all}
+  metrics: {extension: properties, readers: *all}
+  hive-site: {extension: xml, readers: []}

@@ -1,0 +1,68 @@
+---
+__spark_events: "{{ 'hdfs:///history/spark' if __spark_has_hdfs else 'file://' ~ __spark_dir ~ '/events' }}"
+
+__spark_defaults:
+  spark-defaults:
+    # A job waits for all its executors, so that its first stage runs on every worker.
+    spark.scheduler.minRegisteredResourcesRatio: 1.0
+    spark.eventLog.enabled: true
+    spark.eventLog.dir: "{{ __spark_events }}"
+    spark.history.fs.logDirectory: "{{ __spark_events }}"
+    spark.history.ui.port: 18080
+    spark.master.rest.enabled: false
+
+  spark-env:
+    JAVA_HOME: "{{ java_home }}"
+    HADOOP_CONF_DIR: "{{ hadoop_cluster.conf_dir | default(none) }}"
+    PYSPARK_PYTHON: "{{ provision_node.python }}"
+    SPARK_LOCAL_IP: "{{ provision_node.address }}"
+    SPARK_LOCAL_HOSTNAME: "{{ provision_node.address }}"
+    SPARK_LOCAL_DIRS: "{{ __common_tmp }}"
+    SPARK_LOG_DIR: "{{ __spark_dir }}/logs"
+    # A taken port is an error; Spark would move to another that nobody knows.
+    SPARK_DAEMON_JAVA_OPTS: "{{ __common_daemon_options }} -Dspark.port.maxRetries=0"
+
+__spark_mode_defaults:
+  standalone:
+    spark-defaults:
+      spark.master: spark://{{ __spark_master }}:{{ __spark_master_port }}
+      spark.cores.max: "{{ __spark_total_cores }}"
+      spark.driver.memory: "{{ __spark_driver_mb }}m"
+      spark.executor.memory: "{{ __spark_worker_memory }}"
+    spark-env:
+      SPARK_MASTER_HOST: "{{ __spark_master }}"
+      SPARK_MASTER_PORT: "{{ __spark_master_port }}"
+      SPARK_MASTER_WEBUI_PORT: "{{ 8080 + __spark_master_offset }}"
+      SPARK_WORKER_PORT: 7078
+      SPARK_WORKER_WEBUI_PORT: "{{ 8081 + provision_port_offset }}"
+      SPARK_WORKER_DIR: "{{ __spark_dir }}/work"
+      SPARK_WORKER_CORES: "{{ __spark_plan.daemons.worker.cores | default(none) }}"
+      SPARK_WORKER_MEMORY: "{{ __spark_plan.daemons.worker.memory_mb ~ 'm' if 'worker' in __spark_plan.daemons else none }}"
+  yarn:
+    spark-defaults:
+      spark.master: yarn
+      spark.driver.memory: "{{ [__spark_driver_mb, __spark_yarn_driver_mb] | min }}m"
+      spark.executor.instances: "{{ hadoop_cluster.workers }}"
+      spark.executor.cores: "{{ hadoop_cluster.worker_cores }}"
+      spark.executor.memory: "{{ __spark_container_mb - __spark_overhead_mb }}m"
+      spark.executor.memoryOverhead: "{{ __spark_overhead_mb }}m"
+      # Every worker has Spark, so no job uploads it.
+      spark.yarn.jars: local:{{ __spark_installed.home }}/jars/*
+      spark.yarn.historyServer.address: "{{ __spark_master }}:18080"
+      spark.yarn.appMasterEnv.JAVA_HOME: "{{ java_home }}"
+      spark.yarn.appMasterEnv.SPARK_LOCAL_IP: $NM_HOST
+      spark.yarn.appMasterEnv.SPARK_LOCAL_HOSTNAME: $NM_HOST
+      spark.executorEnv.JAVA_HOME: "{{ java_home }}"
+      spark.executorEnv.SPARK_LOCAL_IP: $NM_HOST
+      spark.executorEnv.SPARK_LOCAL_HOSTNAME: $NM_HOST
+
+# Spark ships only a template of this file, so a user's properties need these under them.
+__spark_logging:
+  log4j2:
+    rootLogger.level: info
+    rootLogger.appenderRef.console.ref: console
+    appender.console.type: Console
+    appender.console.name: console
+    appender.console.target: SYSTEM_ERR
+    appender.console.layout.type: PatternLayout
+    appender.console.layout.pattern: "%d{ISO8601} %p %c{1}: %m%n%ex"
