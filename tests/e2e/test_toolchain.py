@@ -18,22 +18,10 @@ pytestmark = pytest.mark.slow
 def bare_machine(tmp_path, monkeypatch):
     commands = tmp_path / "bin"
     commands.mkdir()
-    for name in (
-        "bash",
-        "cat",
-        "dirname",
-        "expr",
-        "grep",
-        "gzip",
-        "id",
-        "ls",
-        "readlink",
-        "sh",
-        "tar",
-        "tr",
-        "uname",
-    ):
-        (commands / name).symlink_to(shutil.which(name))
+    system = {file.name: file for folder in ("/bin", "/usr/bin") for file in Path(folder).iterdir()}
+    for name, file in system.items():
+        if not name.startswith(("java", "mvn")):
+            (commands / name).symlink_to(file)
     monkeypatch.setenv("PATH", str(commands))
     monkeypatch.setenv("JAVA_HOME", "/nowhere")
     monkeypatch.setenv("LC_ALL", "C")
@@ -76,3 +64,18 @@ def test_hadoop_is_assembled_and_runs_on_the_registrys_jdk(tmp_path, monkeypatch
     assert "error" not in good
     assert "error" in bad
     assert good in bad, "both reports should hold the same checksum line"
+
+
+@pytest.mark.parametrize("major", [8, 11])
+def test_older_jdk_runs_from_any_folder(tmp_path, major):
+    jdk = fetch_jdk(major, "registry", architecture=platform.machine(), progress=Progress())
+    home = unpack(jdk, tmp_path / "a jdk")
+    shutil.rmtree(tmp_path / "a caché")
+    (tmp_path / "Hello.java").write_text(
+        'class Hello { public static void main(String[] args) { System.out.print("hello"); } }'
+    )
+
+    subprocess.run([home / "bin/javac", "Hello.java"], cwd=tmp_path, check=True)
+
+    assert jdk.version.startswith(f"{major}.0.")
+    assert subprocess.check_output([home / "bin/java", "Hello"], cwd=tmp_path) == b"hello"

@@ -19,8 +19,8 @@ _ASSUMED_SYSTEM = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28", "__osx":
 
 def install(
     spec: str, platform: str, prefix: Path, *, only: Collection[str], progress: Progress
-) -> None:
-    """Solve for `spec`, and install only the named packages of the solution."""
+) -> dict[str, str]:
+    """Solve for `spec`, install only the named packages of the solution; give their versions."""
     # Slow to import, and seldom needed.
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
@@ -28,10 +28,10 @@ def install(
     progress.update(f"fetching {spec} from {_CHANNEL}")
     # A thread of its own, since the caller's may run an event loop, as a notebook's does.
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(asyncio.run, _install(spec, platform, prefix, only)).result()
+        return thread.submit(asyncio.run, _install(spec, platform, prefix, only)).result()
 
 
-async def _install(spec: str, platform: str, prefix: Path, only: Collection[str]) -> None:
+async def _install(spec: str, platform: str, prefix: Path, only: Collection[str]) -> dict[str, str]:
     import rattler
     from rattler.exceptions import SolverError
 
@@ -54,8 +54,9 @@ async def _install(spec: str, platform: str, prefix: Path, only: Collection[str]
             virtual_packages=system,
             channel_relations="disabled",
         )
+        chosen = [record for record in solution if record.name.normalized in only]
         await rattler.install(
-            [record for record in solution if record.name.normalized in only],
+            chosen,
             prefix,
             cache_dir=cache / "packages",
             platform=subdir,
@@ -71,6 +72,7 @@ async def _install(spec: str, platform: str, prefix: Path, only: Collection[str]
             f"cannot fetch {spec} from {web.shown(channel)}: {reason}",
             hint="Check the network, or name your mirror as `channel_alias` in ~/.condarc.",
         ) from error
+    return {record.name.normalized: str(record.version) for record in chosen}
 
 
 def channel_url() -> str:

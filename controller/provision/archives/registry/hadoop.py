@@ -41,6 +41,7 @@ def assemble(version: str, bench: Path, progress: Progress) -> Path:
     hdfs_tests = Artifact(_GROUP, "hadoop-hdfs", version, classifier="tests")
     maven.copy_with_dependencies([*modules, hdfs_tests], libraries)
     _extract_web_apps(libraries / f"hadoop-hdfs-{version}-tests.jar", share / "hdfs")
+    _keep_one_logger(libraries)
     for component in _COMPONENTS:
         (share / component / "lib").mkdir(parents=True, exist_ok=True)
         for jar in list(libraries.glob(f"hadoop-{component}-*.jar")):
@@ -64,6 +65,13 @@ def _extract_web_apps(tests_jar: Path, folder: Path) -> None:
     with zipfile.ZipFile(tests_jar) as jar:
         jar.extractall(folder, [name for name in jar.namelist() if name.startswith("webapps/")])
     tests_jar.unlink()
+
+
+def _keep_one_logger(libraries: Path) -> None:
+    """Hadoop 3.3 pulls in Log4j beside reload4j, which replaces it."""
+    if any(libraries.glob("slf4j-reload4j-*.jar")):
+        for jar in (*libraries.glob("slf4j-log4j12-*.jar"), *libraries.glob("log4j-1.*.jar")):
+            jar.unlink()
 
 
 def _compile_examples(jdk: Path, share: Path, classes: Path) -> None:

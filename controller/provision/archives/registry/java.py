@@ -1,5 +1,6 @@
 """A relocatable, headless JDK from conda-forge's openjdk."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from provision.progress import Progress
 
 _PACKAGES = ("openjdk", "libzlib", "libgcc", "libstdcxx")
 _LIBRARIES = ("libz.so.1", "libgcc_s.so.1", "libstdc++.so.6", "libz.1.dylib", "libc++.1.dylib")
-_UNNEEDED = ("src.zip", "jmods", "demo", "sample", "man", "fonts", "*.debuginfo", "*.diz")
+_UNNEEDED = ("src.zip", "jmods", "demo", "sample", "man", "fonts", "conda-meta", "*.debuginfo")
 
 
 def assemble(version: str, bench: Path, progress: Progress) -> Path:
@@ -21,7 +22,9 @@ def assemble(version: str, bench: Path, progress: Progress) -> Path:
 
 def build_home(major: int, platform: str, home: Path, progress: Progress) -> None:
     prefix = home.with_name("prefix")
-    conda.install(f"openjdk {major}.*", platform, prefix, only=_PACKAGES, progress=progress)
+    versions = conda.install(
+        f"openjdk {major}.*", platform, prefix, only=_PACKAGES, progress=progress
+    )
     installed = (prefix / "bin/java").resolve().parent.parent
     # Copying follows links, so that none can lead out of the folder.
     shutil.copytree(installed, home, ignore=shutil.ignore_patterns(*_UNNEEDED))
@@ -30,3 +33,7 @@ def build_home(major: int, platform: str, home: Path, progress: Progress) -> Non
         for name in _LIBRARIES:
             if (prefix / "lib" / name).exists():
                 shutil.copyfile(prefix / "lib" / name, launcher_library.with_name(name))
+    # The packages of Java 8 and 11 lack this file, by which a JDK is recognised.
+    if not (home / "release").exists():
+        version = re.sub(r"^8\.0\.", "1.8.0_", versions["openjdk"])
+        (home / "release").write_text(f'JAVA_VERSION="{version}"\n')
