@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+# For nodes that share a machine. Within this range, no shifted port lands on an unshifted one.
+PORT_OFFSETS = range(3000, 4500)
+
 
 @dataclass(frozen=True)
 class Route:

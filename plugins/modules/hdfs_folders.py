@@ -2,8 +2,8 @@ from __future__ import annotations
 
 DOCUMENTATION = """
 module: hdfs_folders
-short_description: Create the HDFS folders that are missing
-description: Speaks WebHDFS, which costs no JVM. Folders that exist are left as they are.
+short_description: Give HDFS some folders, with their modes and owners
+description: Speaks WebHDFS, which costs no JVM.
 author: The provision maintainers
 options:
   namenode:
@@ -29,6 +29,7 @@ EXAMPLES = """
     folders: [{path: /tmp, mode: "1777"}]
 """
 
+import json
 from urllib.error import HTTPError
 from urllib.parse import quote, urlencode
 
@@ -47,28 +48,28 @@ def main() -> None:
     )
     superuser = module.params["superuser"]
 
-    def call(method: str, path: str, **query: str) -> None:
+    def call(method: str, path: str, **query: str) -> str:
         arguments = urlencode({"user.name": superuser, **query})
-        fetch(f"{module.params['namenode']}/webhdfs/v1{quote(path)}?{arguments}", method)
+        return fetch(f"{module.params['namenode']}/webhdfs/v1{quote(path)}?{arguments}", method)
 
-    def exists(path: str) -> bool:
+    def is_right(path: str, mode: str, owner: str = superuser) -> bool:
         try:
-            call("GET", path, op="GETFILESTATUS")
+            status = json.loads(call("GET", path, op="GETFILESTATUS"))["FileStatus"]
         except HTTPError as error:
             if error.code != 404:
                 raise
             return False
-        return True
+        return (status["permission"], status["owner"]) == (mode, owner)
 
     try:
-        missing = [folder for folder in module.params["folders"] if not exists(folder["path"])]
-        for folder in missing:
+        wrong = [folder for folder in module.params["folders"] if not is_right(**folder)]
+        for folder in wrong:
             call("PUT", folder["path"], op="MKDIRS")
             call("PUT", folder["path"], op="SETPERMISSION", permission=folder["mode"])
             call("PUT", folder["path"], op="SETOWNER", owner=folder.get("owner", superuser))
     except OSError as error:
         module.fail_json(f"WebHDFS at {module.params['namenode']} failed: {error}")
-    module.exit_json(changed=bool(missing), created=[folder["path"] for folder in missing])
+    module.exit_json(changed=bool(wrong), changes=[folder["path"] for folder in wrong])
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from ipaddress import ip_address
 
 from provision.errors import InputError, ProvisionError, ShortfallError
 from provision.layout import Layout
-from provision.nodes import Host, Node
+from provision.nodes import PORT_OFFSETS, Host, Node
 from provision.placement import Distribution, assign
 from provision.providers.base import require_memory
 from provision.remote.shell import Shell, UnreachableError, in_parallel
@@ -75,7 +75,7 @@ def _node(tenancy: Tenancy, host: Host, role: str, seen: Visit) -> Node:
     address = host.address or seen.address
     if not host.port_offset and _is_loopback(address):
         # SSH hosts that are all this machine can't share ports any more than local nodes can.
-        host = replace(host, port_offset=int(ip_address(address)) % 256)
+        host = replace(host, port_offset=PORT_OFFSETS[int(ip_address(address)) % 256])
     return Node(host, role, address, seen.python, f"{base.rstrip('/')}/{tenancy.spec.name}.cluster")
 
 

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 from provision import paths
 from provision.collection import machine
 from provision.errors import InputError, ProvisionError
-from provision.nodes import Host
+from provision.nodes import PORT_OFFSETS, Host
 from provision.providers.base import (
     Order,
     Provider,
@@ -23,10 +23,8 @@ from provision.remote.ssh import Ssh
 from provision.remote.visit import Visit
 from provision.schema.values import beside_file
 
-# Cassandra's JMX and YARN's shuffle take one port for the whole machine, whatever the address.
-_MACHINE_WIDE_PORTS = (7199, 13562)
-# Below the distance between those and the other ports that get an offset.
-_OFFSETS = range(1, 2600)
+# Cassandra's JMX listens on 127.0.0.1, whatever its node's address.
+_JMX_PORT = 7199
 
 
 def _mebibytes(value: Any) -> Any:
@@ -105,10 +103,9 @@ class Local(Provider):
         return f"127.{10 + self._seed[0] % 240}.{offset // 250}.{offset % 250 + 1}"
 
     def _free_offsets(self, taken: set[int]) -> Iterator[int]:
-        start = int.from_bytes(self._seed[1:5]) % len(_OFFSETS)
-        for offset in (*_OFFSETS[start:], *_OFFSETS[:start]):
-            ports_free = all(_is_free(port + offset) for port in _MACHINE_WIDE_PORTS)
-            if offset not in taken and ports_free and self._claim(offset):
+        start = int.from_bytes(self._seed[1:5]) % len(PORT_OFFSETS)
+        for offset in (*PORT_OFFSETS[start:], *PORT_OFFSETS[:start]):
+            if offset not in taken and _is_free(_JMX_PORT + offset) and self._claim(offset):
                 yield offset
         raise ProvisionError("this machine has no ports left for another local node")
 

@@ -21,7 +21,7 @@ import json, os, sys, time
 from pyspark import SparkContext
 
 def host(_):
-    return os.environ["SPARK_LOCAL_HOSTNAME"]
+    return os.environ.get("NM_HOST") or os.environ["SPARK_LOCAL_HOSTNAME"]
 
 with SparkContext(appName="provision check") as spark:
     slots = spark.defaultParallelism

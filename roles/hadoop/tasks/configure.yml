@@ -14,7 +14,7 @@
     config: "{{ hadoop_config }}"
     conf_dir: "{{ hadoop_cluster.conf_dir }}"
     stock_dir: "{{ __hadoop_installed.home }}/etc/hadoop"
-    templates: "{{ {__common_profiles ~ '/50-hadoop.sh': 'profile.sh.j2'} }}"
+    templates: "{{ {__common_profiles ~ '/50-hadoop.sh': 'profile.sh.j2'} | combine(__hadoop_confine.templates) }}"
     owner: "{{ provision_user }}"
     folders:
       - "{{ __hadoop_dir }}/data"

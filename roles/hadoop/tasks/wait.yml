@@ -14,6 +14,9 @@
       - {path: /tmp, mode: "1777"}
       - {path: "/user/{{ provision_user }}", mode: "755"}
       - {path: "/user/{{ provision_node.login }}", mode: "755", owner: "{{ provision_node.login }}"}
+      # The history server creates these for itself alone, but every user's jobs report there.
+      - {path: /history, mode: "755"}
+      - {path: /history/mapreduce, mode: "755"}
   when: hadoop_master_group in group_names
 
 - name: Tell Spark where the NameNode is

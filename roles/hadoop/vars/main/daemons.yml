@@ -43,6 +43,7 @@ __hadoop_daemons:
         at_least: "{{ __hadoop_worker_count }}"
         unmet: not every NodeManager is active
   nodemanager:
+    setup: "{{ __hadoop_confine.setup }}"
     command: ["{{ __hadoop_bin }}/yarn", nodemanager]
     probes:
       - url: http://{{ __hadoop_yarn['yarn.nodemanager.webapp.address'] }}/ws/v1/node/info

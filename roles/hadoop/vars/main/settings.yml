@@ -64,7 +64,7 @@ __hadoop_defaults:
     mapreduce.map.memory.mb: "{{ __hadoop_task_mb }}"
     mapreduce.reduce.memory.mb: "{{ __hadoop_task_mb }}"
     yarn.app.mapreduce.am.resource.mb: "{{ __hadoop_manager_mb }}"
-    yarn.app.mapreduce.am.command-opts: -Xmx{{ __hadoop_manager_mb * 3 // 4 }}m
+    yarn.app.mapreduce.am.command-opts: -Xmx{{ __hadoop_manager_mb * 3 // 4 }}m {{ __common_quick_start }}
     # Out of /tmp, which the history server would otherwise create for itself alone.
     yarn.app.mapreduce.am.staging-dir: /user
     mapreduce.jobhistory.intermediate-done-dir: /history/mapreduce/incoming
@@ -84,8 +84,10 @@ __hadoop_defaults:
     HADOOP_MAPRED_HOME: "{{ __hadoop_installed.home }}"
     HADOOP_LOG_DIR: "{{ __hadoop_dir }}/logs"
     HADOOP_PID_DIR: "{{ __common_tmp }}"
+    HADOOP_CLIENT_OPTS: "{{ __common_quick_start or none }}"
     HDFS_NAMENODE_OPTS: "{{ __hadoop_size.namenode.jvm_options | default(none) }}"
     HDFS_DATANODE_OPTS: "{{ __hadoop_size.datanode.jvm_options | default(none) }}"
     YARN_RESOURCEMANAGER_OPTS: "{{ __hadoop_size.resourcemanager.jvm_options | default(none) }}"
-    YARN_NODEMANAGER_OPTS: "{{ __hadoop_size.nodemanager.jvm_options | default(none) }}"
+    YARN_NODEMANAGER_OPTS: >-
+      {{ __hadoop_size.nodemanager.jvm_options ~ __hadoop_confine.options if 'nodemanager' in __hadoop_size else none }}
     MAPRED_HISTORYSERVER_OPTS: "{{ __hadoop_size.historyserver.jvm_options | default(none) }}"

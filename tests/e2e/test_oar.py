@@ -1,0 +1,142 @@
+"""The `oar` provider against real OAR, with bare nodes."""
+
+import shutil
+import signal
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from support import wait_for
+
+pytestmark = pytest.mark.lab
+
+
+def cluster(resources="{master: {count: 1, cluster: alpha}}", distribution="strict", **provider):
+    keys = {"type": "oar", "frontend": "frontend", "image": "debian12-min", **provider}
+    listed = ", ".join(f"{key}: {value}" for key, value in keys.items() if value)
+    return f"""
+        name: bare
+        provider: {{{listed}}}
+        resources: {resources}
+        role_distribution: {distribution}
+    """
+
+
+BETA = "{worker: {count: 2, min: 1, cluster: beta}}"
+
+
+def test_strict_releases_its_job_when_a_node_fails_to_image(lab, in_lab):
+    lab.fail("beta-2")
+    in_lab.write(cluster(BETA))
+    errors = in_lab("up", code=3).stderr
+    assert "worker got 1 of the 2" in errors
+    assert "beta-2.lab.test: imaging failed" in errors
+    assert [len(call["nodes"]) for call in lab.deployments()] == [2, 1, 1]
+    assert lab.jobs() == []
+    assert in_lab.json("list") == []
+
+
+def test_a_kept_job_survives_failures_and_best_effort_goes_on_with_it(lab, in_lab):
+    lab.fail("beta-1")
+    in_lab.write(cluster(BETA, vlan="routed"))
+    errors = in_lab("up", "--keep", code=3).stderr
+    [job] = lab.jobs()
+    assert f"Job {job['id']} is still held until" in errors
+    assert "provision down bare" in errors
+    in_lab("up", code=3)
+
+    in_lab.write(cluster(BETA, "best_effort", vlan="routed"))
+    status = in_lab.json("up")
+    assert [node["name"] for node in status["nodes"]] == ["beta-2.lab.test"]
+    assert status["job"]["id"] == job["id"]
+    assert sum("beta-2.lab.test" in call["nodes"] for call in lab.deployments()) == 1
+
+
+def test_imaging_is_retried_and_then_skipped_unless_forced(lab, in_lab):
+    lab.fail("beta-2", times=1)
+    in_lab.write(cluster(BETA, vlan="local"))
+    in_lab("up")
+    assert [call["failed"] for call in lab.deployments()] == [["beta-2.lab.test"], []]
+    assert in_lab.shell("touch /root/data; hostname") == "beta-1-kavlan-1.lab.test\n"
+
+    in_lab("up")
+    shutil.rmtree(in_lab.home)
+    in_lab("up")
+    assert (len(lab.deployments()), len(lab.jobs())) == (2, 1)
+    in_lab("exec", "--", "test", "-e", "/root/data")
+
+    in_lab("up", "--force-deploy")
+    in_lab("exec", "--", "test", "-e", "/root/data", code=1)
+
+
+def test_a_plain_job_uses_the_users_own_login(lab, in_lab):
+    in_lab.write(cluster(image=None) + "    services: {java: {version: 17}}")
+    in_lab("up")
+    assert (lab.deployments(), lab.jobs()[0]["types"]) == ([], [])
+    assert in_lab.shell("id -un") == "alice\n"
+    assert in_lab.json("check")["java"]["passed"]
+
+
+def test_nodes_are_left_alone_once_the_job_has_ended(lab, in_lab):
+    in_lab.write(cluster())
+    first = in_lab.json("up")["job"]["id"]
+    lab.reset()
+    assert in_lab.json("status", code=1)["state"] == "expired"
+    assert "no longer ours" in in_lab("exec", "--", "true", code=1).stderr
+    assert in_lab.json("up")["job"]["id"] != first
+
+
+def test_a_request_beyond_the_site_reserves_nothing_or_shrinks(lab, in_lab):
+    too_many = "{worker: {count: 5, min: 2, cluster: beta}}"
+    in_lab.write(cluster(too_many))
+    assert "too small" in in_lab("up", code=3).stderr
+    assert lab.jobs() == []
+    in_lab.write(cluster(too_many, "best_effort"))
+    assert len(in_lab.json("up")["nodes"]) == 2
+
+
+def test_an_interrupted_wait_says_what_is_held(lab, in_lab):
+    lab.start_job("-t", "deploy", "-l", "{cluster='beta'}/host=2,walltime=1", user="bob")
+    in_lab.write(cluster(BETA))
+    with in_lab.start("up") as up:
+        try:
+            next(line for line in up.stderr if "predicted start" in line and ":" in line[-5:])
+        finally:
+            up.send_signal(signal.SIGINT)
+        assert "is still queued" in up.stderr.read()
+    assert up.returncode == 130
+    assert in_lab.json("status", code=1)["state"] == "waiting"
+    in_lab("down")
+    assert [job["owner"] for job in lab.jobs()] == ["bob"]
+
+
+@pytest.mark.slow
+def test_a_date_books_ahead(lab, in_lab):
+    start = (datetime.now(UTC) + timedelta(days=2)).replace(microsecond=0)
+    in_lab.write(cluster(start=f"'{start.isoformat()}'"))
+    with in_lab.start("up") as up:
+        try:
+            wait_for(lambda: in_lab.json("status", code=1)["job"])
+            booked = wait_for(lambda: in_lab.json("status", code=1)["job"]["starts"])
+        finally:
+            up.send_signal(signal.SIGINT)
+    assert datetime.fromisoformat(booked) == start
+
+
+@pytest.mark.slow
+def test_an_image_from_a_file_a_global_vlan_and_a_key_of_ones_own(lab, in_lab):
+    in_lab.write("name: debian12-min\n", "mine.yaml")
+    in_lab.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "my key", check=True)
+    in_lab.write(cluster(image="mine.yaml", vlan="global", key="my key"))
+    assert "-kavlan-14." in in_lab.json("up")["nodes"][0]["address"]
+    installed = in_lab.shell("cat /root/.ssh/authorized_keys")
+    assert installed.strip() == (in_lab.folder / "my key.pub").read_text().strip()
+
+
+@pytest.mark.slow
+def test_a_node_without_packages_gets_its_jdk_from_an_archive(lab, in_lab):
+    in_lab.write(cluster(vlan="local") + "    services: {java: {version: 17, source: registry}}")
+    in_lab("up")
+    assert "/installs/java-" in in_lab.shell("command -v java")
+    assert in_lab.json("check")["java"]["passed"]
+    assert "Nothing had to change" in in_lab("up").stderr

@@ -1,0 +1,64 @@
+"""The `ssh` provider, on lab nodes that were set up by hand."""
+
+import pytest
+
+pytestmark = pytest.mark.lab
+
+FILE = """
+    name: mine
+    provider: {type: ssh, hosts: ["beta-[1:2].lab.test"], user: root}
+    resources: {master: 1, worker: {count: 1, min: 0}}
+"""
+
+
+@pytest.fixture
+def image(lab, in_lab):
+    """Images the two hosts, and again whenever it is called."""
+    lab.start_job("-t", "deploy", "-l", "{cluster='beta'}/host=2,walltime=1")
+
+    def deploy(*hosts):
+        nodes = [word for host in hosts for word in ("-m", f"{host}.lab.test")]
+        assert lab.frontend("kadeploy3", "-e", "debian12-min", "-k", *nodes).returncode == 0
+
+    deploy("beta-1", "beta-2")
+    return deploy
+
+
+def test_arguments_input_and_exit_codes_cross_ssh_unchanged(in_lab, image):
+    in_lab.write(FILE)
+    in_lab("up")
+    words = ["a b", "*", "$HOME", "--help", "'\"", "é", ""]
+    assert in_lab("exec", "--", "printf", "%s\\n", *words).stdout.splitlines() == words
+    assert in_lab("exec", "--on", "beta-2", "--", "cat", stdin="piped").stdout == "piped"
+    in_lab("exec", "--", "sh", "-c", "exit 42", code=42)
+
+
+def test_a_changed_host_key_is_refused(in_lab, image):
+    in_lab.write(FILE)
+    in_lab("up")
+    image("beta-2")
+    assert "host key of beta-2.lab.test has changed" in in_lab("up", code=1).stderr
+
+
+def test_a_host_that_does_not_answer_is_a_shortfall(lab, in_lab, image):
+    lab.fail("beta-1")
+    image("beta-1")
+    in_lab.write(FILE)
+    assert "cannot reach beta-1.lab.test" in in_lab("up", code=3).stderr
+    in_lab.write(FILE + "    role_distribution: best_effort")
+    [node] = in_lab.json("up")["nodes"]
+    assert (node["name"], node["roles"]) == ("beta-2.lab.test", ["master"])
+
+
+@pytest.mark.slow
+def test_data_stays_through_down_and_goes_with_purge(lab, in_lab, image):
+    in_lab.write(FILE + "    services: {hadoop: {source: registry}}")
+    in_lab("up")
+    in_lab("exec", "--", "hdfs", "dfs", "-put", "-", "/tmp/kept", stdin="still here")
+    in_lab("down")
+    assert lab.exec("beta-2", "ps", "-C", "java", "-o", "pid=").stdout == ""
+
+    in_lab("up")
+    assert in_lab.shell("hdfs dfs -cat /tmp/kept") == "still here"
+    in_lab("down", "--purge")
+    assert lab.exec("beta-1", "ls", "/var/lib/provision").stdout == ""

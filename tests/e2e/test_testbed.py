@@ -1,0 +1,36 @@
+"""examples/lab.yml on real OAR: imaged nodes in a VLAN, with every service."""
+
+import json
+import re
+
+import pytest
+
+from support import ROOT
+
+pytestmark = pytest.mark.lab
+
+
+def test_from_reservation_to_release(lab, in_lab):
+    in_lab.write((ROOT / "examples/lab.yml").read_text())
+    status = in_lab.json("up")
+
+    [job] = lab.jobs()
+    assert job["types"] == ["deploy"]
+    assert status["job"]["id"] == job["id"]
+    assert 0 < status["job"]["seconds_left"] < 3600
+    in_vlan = {node.replace(".", f"-kavlan-{job['vlans'][0]}.", 1) for node in job["nodes"]}
+    assert json.loads(in_lab("inventory").stdout)["_meta"]["hostvars"].keys() == in_vlan
+
+    settings = in_lab.shell("cd ..; cat */conf/*-site.xml */conf/spark-* */conf/cassandra.yaml")
+    assert set(re.findall(r"alpha-[\w-]+\.lab\.test(?![\w/])", settings)) == in_vlan
+    users = lab.exec(job["nodes"][-1], "ps", "-C", "java", "-o", "user:20=").stdout
+    assert set(users.split()) == {"provision"}
+
+    checks = in_lab.json("check")
+    assert "on YARN (application_" in checks["hadoop"]["detail"]
+    assert "2 of 2 workers (application_" in checks["spark"]["detail"]
+    assert "at QUORUM" in checks["cassandra"]["detail"]
+
+    in_lab("down")
+    assert lab.jobs() == []
+    assert in_lab.json("list", "--all") == []

@@ -1,0 +1,105 @@
+"""The installed command, driven as a user would."""
+
+import json
+import os
+import subprocess
+import sysconfig
+import textwrap
+import time
+from contextlib import suppress
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SCRIPTS = Path(sysconfig.get_path("scripts"))
+
+
+class Provision:
+    """Runs in a folder and a PROVISION_HOME of its own, and purges every cluster at the end."""
+
+    def __init__(self, folder, prefix=(), program=SCRIPTS / "provision"):
+        self.folder = folder
+        self.home = folder / "home"
+        self.prefix = [*prefix]
+        self.program = program
+        self.env = {**os.environ, "PROVISION_HOME": str(self.home)}
+        self.env.pop("PROVISION_CLUSTER", None)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for state in list(self.home.glob("clusters/*/state.json")):
+            self("down", "--purge", state.parent.name, code=None)
+
+    def __call__(self, *arguments, code=0, stdin=""):
+        done = self.run(self.program, *arguments, input=stdin)
+        assert code in (None, done.returncode), (
+            f"exit {done.returncode}\n{done.stderr}{done.stdout}"
+        )
+        return done
+
+    def run(self, *command, **options):
+        return subprocess.run(
+            [*self.prefix, *command],
+            **{"cwd": self.folder, "env": self.env, "timeout": 1500, **options},
+            capture_output=True,
+            text=True,
+        )
+
+    def start(self, *arguments):
+        return subprocess.Popen(
+            [*self.prefix, self.program, *arguments],
+            cwd=self.folder,
+            env=self.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def json(self, *arguments, code=0):
+        return json.loads(self(*arguments, "--json", code=code).stdout)
+
+    def write(self, text, name="cluster.yml"):
+        path = self.folder / name
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    def shell(self, script, *options):
+        return self("exec", *options, "--", "sh", "-ec", script).stdout
+
+    def pids(self, *options):
+        """Each running daemon's process id, by `node SERVICE.DAEMON`."""
+        return daemons_of(self.json("status", *options))
+
+
+def daemons_of(status):
+    return {
+        f"{node['name']} {daemon}": pid
+        for node in status["nodes"]
+        for daemon, pid in node["daemons"].items()
+    }
+
+
+def restarted(before, after):
+    assert before.keys() == after.keys()
+    return {name for name in before if before[name] != after[name]}
+
+
+def processes_mentioning(text):
+    """The command lines of the live processes that have `text` there or in their environment."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            command = (process / "cmdline").read_bytes()
+            if os.fsencode(text) in command + (process / "environ").read_bytes():
+                found.append(command.replace(b"\0", b" ").decode()[:200])
+    return found
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.1)
+    return result
