@@ -77,6 +77,7 @@ def test_a_plain_job_uses_the_users_own_login(lab, in_lab):
     assert in_lab.json("check")["java"]["passed"]
 
 
+@pytest.mark.slow
 def test_nodes_are_left_alone_once_the_job_has_ended(lab, in_lab):
     in_lab.write(cluster())
     first = in_lab.json("up")["job"]["id"]
@@ -86,6 +87,7 @@ def test_nodes_are_left_alone_once_the_job_has_ended(lab, in_lab):
     assert in_lab.json("up")["job"]["id"] != first
 
 
+@pytest.mark.slow
 def test_a_request_beyond_the_site_reserves_nothing_or_shrinks(lab, in_lab):
     too_many = "{worker: {count: 5, min: 2, cluster: beta}}"
     in_lab.write(cluster(too_many))
@@ -95,6 +97,7 @@ def test_a_request_beyond_the_site_reserves_nothing_or_shrinks(lab, in_lab):
     assert len(in_lab.json("up")["nodes"]) == 2
 
 
+@pytest.mark.slow
 def test_an_interrupted_wait_says_what_is_held(lab, in_lab):
     lab.start_job("-t", "deploy", "-l", "{cluster='beta'}/host=2,walltime=1", user="bob")
     in_lab.write(cluster(BETA))

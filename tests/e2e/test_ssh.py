@@ -33,6 +33,7 @@ def test_arguments_input_and_exit_codes_cross_ssh_unchanged(in_lab, image):
     in_lab("exec", "--", "sh", "-c", "exit 42", code=42)
 
 
+@pytest.mark.slow
 def test_a_changed_host_key_is_refused(in_lab, image):
     in_lab.write(FILE)
     in_lab("up")
@@ -40,6 +41,7 @@ def test_a_changed_host_key_is_refused(in_lab, image):
     assert "host key of beta-2.lab.test has changed" in in_lab("up", code=1).stderr
 
 
+@pytest.mark.slow
 def test_a_host_that_does_not_answer_is_a_shortfall(lab, in_lab, image):
     lab.fail("beta-1")
     image("beta-1")

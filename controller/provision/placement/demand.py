@@ -12,7 +12,7 @@ from pydantic import (
 )
 
 from provision.schema import Model, context_of
-from provision.schema.values import Label, as_list, matching, one_of, single_if_alone
+from provision.schema.values import Label, matching, one_of, one_or_more, single_if_alone
 
 MOST_NODES = 10_000
 
@@ -54,8 +54,7 @@ RoleName = Annotated[
 ]
 Demands = Annotated[
     tuple[Demand, ...],
-    Field(min_length=1),
-    BeforeValidator(as_list),
+    BeforeValidator(one_or_more),
     WrapSerializer(single_if_alone),
 ]
 Resources = dict[RoleName, Demands]

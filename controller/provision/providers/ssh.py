@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
 
 from provision.nodes import Host
 from provision.placement.demand import MOST_NODES
@@ -13,7 +13,7 @@ from provision.providers.base import Order, Provider, ProviderSpec, RemoteFolder
 from provision.remote.ssh import Ssh, parse_destination
 from provision.remote.visit import Visit
 from provision.schema import Model
-from provision.schema.values import File, Label, as_list, matching
+from provision.schema.values import File, Label, matching, one_or_more
 
 
 def expand(pattern: str) -> list[str]:
@@ -52,7 +52,7 @@ class HostEntry(Model):
 
 class SshSpec(ProviderSpec):
     type: Literal["ssh"]
-    hosts: Annotated[tuple[HostEntry, ...], Field(min_length=1), BeforeValidator(as_list)]
+    hosts: Annotated[tuple[HostEntry, ...], BeforeValidator(one_or_more)]
     user: Annotated[str, matching(r"\w[\w.@-]*", "is not a login name")] | None = None
     key: File | None = None
     base_dir: RemoteFolder | None = None

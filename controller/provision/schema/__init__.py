@@ -1,5 +1,6 @@
 """How YAML files become models: values as typed, every problem at once, each with its line."""
 
-from provision.schema.model import Context, Model, context_of, load, suggest, unknown
+from provision.schema.document import Location
+from provision.schema.model import Context, Model, context_of, load, refuse_all, suggest, unknown
 
-__all__ = ["Context", "Model", "context_of", "load", "suggest", "unknown"]
+__all__ = ["Context", "Location", "Model", "context_of", "load", "refuse_all", "suggest", "unknown"]

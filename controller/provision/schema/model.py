@@ -1,16 +1,16 @@
 """The base of every model that a user writes, and the wording of its errors."""
 
 import difflib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, InitErrorDetails
 
 from provision.errors import InputError
-from provision.schema.document import Document
+from provision.schema.document import Document, Location
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,16 @@ def load(model: type[M], path: Path) -> M:
         heading = [f"{len(lines)} problems"] if len(lines) > 1 else []
         raise InputError("\n".join(heading + lines))
     return result
+
+
+def refuse_all(problems: Iterable[tuple[Location, str]]) -> None:
+    """For a validator with several things to say, each about a place below its own value."""
+    errors = [
+        InitErrorDetails(type="value_error", loc=location, input=None, ctx={"error": message})
+        for location, message in problems
+    ]
+    if errors:
+        raise ValidationError.from_exception_data("problems", errors)
 
 
 def suggest(word: str, known: Collection[str]) -> str:

@@ -37,6 +37,12 @@ def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def one_or_more(value: Any) -> Any:
+    if not as_list(value):
+        raise ValueError("should not be empty")
+    return as_list(value)
+
+
 def single_if_alone(value: Any, serialize: Callable[[Any], Any]) -> Any:
     """The way back from `as_list`."""
     items = serialize(value)

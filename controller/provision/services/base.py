@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WrapSerializer
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo, WrapSerializer
 
 from provision.collection import Product, catalog
 from provision.errors import ProvisionError
@@ -13,7 +13,7 @@ from provision.nodes import Node
 from provision.remote.execute import execute
 from provision.remote.ssh import Ssh
 from provision.schema import Model, context_of, suggest
-from provision.schema.values import as_list, single_if_alone
+from provision.schema.values import one_or_more, single_if_alone
 
 CHECK_TIMEOUT = 900
 
@@ -29,8 +29,7 @@ def _in_resources(roles: tuple[str, ...], info: ValidationInfo) -> tuple[str, ..
 
 NodeRoles = Annotated[
     tuple[str, ...],
-    Field(min_length=1),
-    BeforeValidator(as_list),
+    BeforeValidator(one_or_more),
     AfterValidator(_in_resources),
     WrapSerializer(single_if_alone),
 ]

@@ -1,6 +1,7 @@
 """What the services that come as an Apache archive have in common."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated, Any, ClassVar
 
@@ -8,7 +9,7 @@ from pydantic import ValidationInfo, field_validator
 
 from provision import archives
 from provision.collection import Series, catalog, numbers
-from provision.schema import context_of, unknown
+from provision.schema import Location, context_of, refuse_all, unknown
 from provision.schema.values import Checksum, Setting, matching, source_of
 from provision.services.base import Service
 from provision.services.java import JavaVersion, major
@@ -20,6 +21,8 @@ Mirror = Annotated[str, matching(r"https?://\S+", "should be an http:// or https
 Config = dict[str, dict[str, Setting] | None]
 
 _RELEASES = ("apache", "registry")
+_SHELL_VARIABLE = "[A-Za-z_][A-Za-z0-9_]*"
+_NOT_PLAIN = "takes a plain value: write nested keys with dots, and quote one that starts with {"
 
 
 class Packaged(Service):
@@ -71,32 +74,23 @@ class Packaged(Service):
     @field_validator("config")
     @classmethod
     def _writable(cls, config: Config) -> Config:
-        problems = [
-            problem
-            for file, properties in config.items()
-            for problem in cls._config_problems(file, properties or {})
-        ]
-        if problems:
-            raise ValueError("; ".join(problems))
+        refuse_all(cls._config_problems(config))
         return config
 
     @classmethod
-    def _config_problems(cls, file: str, properties: dict[str, Any]) -> list[str]:
+    def _config_problems(cls, config: Config) -> Iterator[tuple[Location, str]]:
         files = catalog()[cls.name].files
-        if file not in files:
-            return [unknown("settings file", file, files)]
-        extension = files[file].extension
-        problems = []
-        for key, value in properties.items():
-            if not re.fullmatch(r"[A-Za-z_]\w*" if extension == "sh" else r"[ -~]+", key, re.ASCII):
-                problems.append(f"{file} cannot hold the key {key!r}")
-            items = value if isinstance(value, list) else [value]
-            if extension != "yaml" and any(isinstance(item, dict | list) for item in items):
-                problems.append(
-                    f"{key!r} in {file} takes a plain value: write nested keys with dots, "
-                    "and quote a value that starts with {"
-                )
-        return problems
+        for file, properties in config.items():
+            if file not in files:
+                yield (file,), unknown("settings file", file, files)
+                continue
+            extension = files[file].extension
+            for key, value in (properties or {}).items():
+                if not re.fullmatch(_SHELL_VARIABLE if extension == "sh" else "[ -~]+", key):
+                    yield (file, key), f"{file} cannot hold the key {key!r}"
+                items = value if isinstance(value, list) else [value]
+                if extension != "yaml" and any(isinstance(item, dict | list) for item in items):
+                    yield (file, key), _NOT_PLAIN
 
     @classmethod
     def require_fit(cls, version: str, java: str | None) -> Series:

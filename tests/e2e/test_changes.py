@@ -1,0 +1,98 @@
+"""Local clusters of other shapes, and what changing their files does."""
+
+import pytest
+
+from support import SCRIPTS, daemons_of, processes_mentioning, restarted
+
+pytestmark = pytest.mark.slow
+
+
+def test_hadoop_and_spark_on_yarn_survive_down_and_replay_without_the_controller(provision):
+    file = """
+        name: yarn
+        resources: {master: 1, worker: 2}
+        provider: {memory: 3200M}
+        services:
+          hadoop: {source: registry}
+          spark: {source: registry, mode: yarn}
+    """
+    provision.write(file)
+    provision("up")
+    assert "2 of 2 workers (application_" in provision.json("check")["spark"]["detail"]
+    provision("exec", "--", "hdfs", "dfs", "-put", "-", "/tmp/kept", stdin="still here")
+
+    inventory = provision.home / "clusters/yarn/inventory.yml"
+    replay = provision.run(
+        SCRIPTS / "ansible-playbook", "-i", inventory, "provision.cluster.site", input=""
+    )
+    assert replay.stdout.count("changed=0    unreachable=0    failed=0") == 3, replay.stdout
+
+    provision("down")
+    provision.write(file.replace("spark:", "# spark:"))
+    assert provision.json("up")["services"].keys() == {"hadoop"}
+    assert provision.shell("hdfs dfs -cat /tmp/kept") == "still here"
+    assert provision.shell('echo "[$SPARK_HOME]"') == "[]\n"
+
+
+def test_two_rings_run_side_by_side_and_one_grows(provision):
+    def ring(name, size):
+        text = f"name: {name}\nresources: {{worker: {size}}}\nprovider: {{memory: 2G}}\n"
+        return provision.write(text + "services: {cassandra: {source: registry}}", f"{name}.yml")
+
+    provision("up", ring("a", 1))
+    provision("up", ring("b", 1))
+    provision.shell(
+        """cqlsh -e "CREATE KEYSPACE k WITH replication =
+                         {'class': 'SimpleStrategy', 'replication_factor': 1};
+                     CREATE TABLE k.t (n int PRIMARY KEY)"
+           seq 200 | cqlsh -e 'COPY k.t FROM STDIN' """,
+        "-c", "a",
+    )  # fmt: skip
+    assert provision.json("check", "-c", "b")["cassandra"]["passed"]
+    provision("down", "b")
+
+    before = provision.pids("-c", "a")
+    after = daemons_of(provision.json("up", ring("a", 2)))
+    assert after.items() > before.items()
+    count = provision.shell('cqlsh -e "SELECT count(*) FROM k.t"', "-c", "a", "--on", "worker-2")
+    assert "200" in count.split()
+    assert "daemons that hold data" in provision("up", ring("a", 1), code=2).stderr
+
+
+def test_a_daemon_that_dies_fails_up_with_its_output_and_a_fix_repairs_it(provision):
+    file = """
+        name: spark
+        resources: {master: 1, worker: 1}
+        services:
+          spark: {source: registry, config: {spark-env: {SPARK_WORKER_OPTS: FLAG}}}
+    """
+    provision.write(file.replace("FLAG", "-XX:+NoSuchFlag"))
+    errors = provision("up", code=1).stderr
+    assert "worker-1: Wait for Spark: worker has exited" in errors
+    assert "NoSuchFlag" in errors
+    assert processes_mentioning("provision.cluster.site") == []
+    before = daemons_of(provision.json("status", code=1))
+
+    provision.write(file.replace("FLAG", "-Dharmless=1"))
+    after = daemons_of(provision.json("up"))
+    assert after.pop("worker-1 spark.worker")
+    assert restarted(before, after) == set()
+    assert provision.json("check")["spark"]["passed"]
+
+
+def test_check_fails_when_mapreduce_stays_off_yarn(provision):
+    provision.write(
+        """
+        name: one
+        resources: {node: 1}
+        services:
+          hadoop:
+            source: registry
+            master: node
+            workers: node
+            config:
+              mapred-site: {mapreduce.framework.name: local}
+        """
+    )
+    provision("up")
+    assert "did not run on YARN" in provision("check", code=1).stdout

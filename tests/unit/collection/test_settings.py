@@ -1,0 +1,84 @@
+import shutil
+import subprocess
+from itertools import pairwise
+
+import pytest
+from ansible_collections.provision.cluster.plugins.filter import formats, ring
+from ansible_collections.provision.cluster.plugins.plugin_utils import properties
+from ansible_collections.provision.cluster.plugins.plugin_utils.catalog import catalog
+from hypothesis import given
+from hypothesis import strategies as st
+
+
+def test_the_user_wins_and_null_removes():
+    merged = properties.merge(
+        {"f": {"a": 1, "b": 2, "c": 3}}, {"f": {"a": 9, "b": None}, "g": None}
+    )
+    assert merged == {"f": {"a": 9, "c": 3}, "g": {}}
+
+
+@pytest.mark.parametrize(
+    ("product", "file", "key", "readers"),
+    [
+        ("hadoop", "hdfs-site", "dfs.blocksize", {"namenode", "datanode"}),
+        ("hadoop", "hadoop-env", "HDFS_DATANODE_OPTS", {"datanode"}),
+        ("hadoop", "mapred-site", "mapreduce.map.memory.mb", set()),
+        ("spark", "spark-defaults", "spark.history.retainedApplications", {"history"}),
+        ("spark", "spark-defaults", "spark.never.heard.of", {"master", "worker", "history"}),
+    ],
+)
+def test_a_setting_changes_only_its_readers_fingerprints(product, file, key, readers):
+    before, after = (properties.fingerprints(catalog()[product], {file: {key: n}}) for n in (1, 2))
+    assert {daemon for daemon in before if before[daemon] != after[daemon]} == readers
+
+
+@pytest.mark.parametrize("product", catalog().values(), ids=catalog())
+def test_every_reader_is_a_daemon_of_its_product(product):
+    named = {
+        reader
+        for file in product.files.values()
+        for readers in (file.readers, *file.narrower.values())
+        for reader in readers
+    }
+    assert named == {daemon.name for daemon in product.daemons}
+
+
+@pytest.mark.skipif(not shutil.which("javac"), reason="needs a JDK")
+def test_java_reads_back_what_we_write_as_properties(tmp_path):
+    values = ["a b", " lead", "=x", "C:\\dir\\", "two\nlines", "#!", "é😀", "${x}", ""]
+    lines = (
+        f"{formats.property_key(f'{index} :=#')} {formats.property_value(value)}"
+        for index, value in enumerate(values)
+    )
+    (tmp_path / "Read.java").write_text(
+        """
+        class Read { public static void main(String[] a) throws Exception {
+            var read = new java.util.Properties();
+            read.load(System.in);
+            for (int i = 0; i < read.size(); i++)
+                System.out.write((read.get(i + " :=#") + "\\0").getBytes("UTF-8"));
+        } }
+        """
+    )
+    read = subprocess.check_output(
+        ["java", tmp_path / "Read.java"], input="\n".join(lines).encode()
+    )
+    assert read.decode().split("\0")[:-1] == values
+
+
+@given(st.integers(1, 30), st.integers(1, 64))
+def test_founders_split_the_ring_evenly(size, count):
+    nodes = [f"n{number}" for number in range(size)]
+    tokens = sorted(
+        int(token)
+        for node in nodes
+        for token in ring.ring_tokens(node, nodes, count, "a.Murmur3Partitioner").split(",")
+    )
+    assert len(set(tokens)) == size * count
+    assert -(2**63) < tokens[0] <= tokens[-1] < 2**63
+    assert len({b - a for a, b in pairwise(tokens)}) <= 1
+
+
+def test_a_latecomer_gets_no_tokens_and_racks_alternate():
+    assert ring.ring_tokens("late", ["a"], 16, "Murmur3Partitioner") is None
+    assert ring.ring_order(["a", "b", "c", "d"], ["r1", "r1", "r1", "r2"]) == ["a", "d", "b", "c"]

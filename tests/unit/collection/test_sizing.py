@@ -1,0 +1,36 @@
+import pytest
+from ansible_collections.provision.cluster.plugins.plugin_utils import sizing
+from ansible_collections.provision.cluster.plugins.plugin_utils.catalog import catalog
+from hypothesis import given
+from hypothesis import strategies as st
+
+DAEMONS = {f"{d.product}.{d.name}": d for product in catalog().values() for d in product.daemons}
+mixes = st.lists(st.sampled_from(list(DAEMONS.values())), min_size=1, unique_by=id)
+
+
+@given(mixes, st.integers(0, 6_000_000), st.integers(1, 256))
+def test_whatever_shares_a_node_fits_in_it(daemons, extra_mb, cores):
+    memory_mb = sizing.least_memory_mb(daemons) + extra_mb
+    shares = sizing.share(daemons, memory_mb, cores)
+    used = sum(sizing.FOOTPRINT * each["heap_mb"] + each.get("memory_mb", 0) for each in shares)
+    assert used <= memory_mb * (1 - sizing.SYSTEM_SHARE) + 1
+    for daemon, each in zip(daemons, shares, strict=True):
+        assert daemon.heap["least"] <= each["heap_mb"] <= daemon.heap["most"]
+        assert each.get("memory_mb", 0) >= daemon.least_offer_mb
+        assert 1 <= each.get("cores", 1) <= cores
+
+
+@given(mixes)
+def test_less_than_the_least_is_refused(daemons):
+    with pytest.raises(ValueError, match="MiB together"):
+        sizing.share(daemons, sizing.least_memory_mb(daemons) - 1, 4)
+
+
+def test_a_neighbour_takes_from_yarns_offer():
+    yarn, cassandra = DAEMONS["hadoop.nodemanager"], DAEMONS["cassandra.cassandra"]
+    alone, beside = (
+        sizing.share([yarn], 65536, 16)[0],
+        sizing.share([yarn, cassandra], 65536, 16)[0],
+    )
+    assert (alone["cores"], beside["cores"]) == (16, 12)
+    assert alone["memory_mb"] > 50_000 > 45_000 > beside["memory_mb"]

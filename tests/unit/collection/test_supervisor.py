@@ -1,0 +1,89 @@
+"""The supervisor, with real processes."""
+
+import getpass
+import os
+import subprocess
+
+import pytest
+from ansible_collections.provision.cluster.plugins.module_utils import probes, supervisor, upkeep
+from ansible_collections.provision.cluster.plugins.module_utils.processes import Process
+
+from support import wait_for
+
+# The daemons outlive the handle that started them, on purpose.
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
+
+
+@pytest.fixture
+def start(tmp_path):
+    (tmp_path / "demo/logs").mkdir(parents=True)
+
+    def start(script, name="one", **spec):
+        daemon = supervisor.Daemon(str(tmp_path), "demo", name)
+        daemon.start(getpass.getuser(), {}, {"command": ["sh", "-c", script], **spec})
+        return daemon
+
+    yield start
+    upkeep.stop(str(tmp_path), keep=[], grace=0)
+
+
+def test_stopping_ends_children_that_left_the_session_but_no_other_daemon(start):
+    daemon = start("setsid sleep 600 & echo $!; exec sleep 600")
+    other = start("exec sleep 600", name="other")
+    own, child = daemon.process, Process.of(int(wait_for(daemon.log.read_text)))
+    supervisor.stop([daemon])
+    assert (own.is_alive(), child.is_alive(), bool(other.process)) == (False, False, True)
+
+
+def test_a_daemon_that_ignores_sigterm_is_killed(start):
+    daemon = start("trap '' TERM; echo deaf; exec sleep 600")
+    wait_for(daemon.log.read_text)
+    process = daemon.process
+    supervisor.stop([daemon], grace=0.1)
+    assert not process.is_alive()
+
+
+def test_a_reused_pid_is_never_signalled(start):
+    daemon = start("exit")
+    with subprocess.Popen(["sleep", "600"]) as stranger:
+        try:
+            daemon.remember(process=[stranger.pid, "another boot/1"])
+            assert daemon.problem() == "not running"
+            supervisor.stop([daemon])
+            assert stranger.poll() is None
+        finally:
+            stranger.kill()
+
+
+def test_a_death_ends_the_wait_with_the_last_output(start):
+    slow, dying = start("exec sleep 600", name="slow"), start("echo bad flag; exit 1")
+    with pytest.raises(supervisor.DaemonError, match=r"(?s)one has exited.*bad flag"):
+        supervisor.wait([slow, dying], 600, [{"command": ["false"]}])
+
+
+def test_setup_runs_only_until_it_has_created_its_file(start, tmp_path):
+    made = tmp_path / "made"
+    setup = {"command": ["sh", "-c", f"echo once >> {made}"], "creates": str(made)}
+    for _ in range(2):
+        supervisor.stop([start("exec sleep 600", setup=setup)])
+    assert made.read_text() == "once\n"
+
+
+def test_the_callers_environment_does_not_reach_a_daemon(start, monkeypatch):
+    monkeypatch.setenv("HADOOP_CONF_DIR", "/stray")
+    assert wait_for(start('echo "[$HADOOP_CONF_DIR]"').log.read_text) == "[]\n"
+
+
+@pytest.mark.parametrize(
+    ("expectation", "problem"),
+    [
+        ({"match": "^UN", "at_least": 2}, None),
+        ({"match": "^UN", "at_least": 3}, "short (2 of 3)"),
+        ({"match": r"live: (\d+)", "at_least": 7}, None),
+        ({"match": r"dead: (\d+)", "at_least": 1}, "short (0 of 1)"),
+        ({"match": "Operational"}, "short"),
+    ],
+)
+def test_probes_judge_the_answer(expectation, problem):
+    probe = {"command": ["printf", "UN a\\nUN b\\nlive: 7"], "unmet": "short", **expectation}
+    assert probes.problem(probe, os.environ) == problem

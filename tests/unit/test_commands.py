@@ -1,0 +1,120 @@
+"""The command line, on bare local nodes."""
+
+import json
+from importlib.metadata import version
+
+import pytest
+
+BARE = "name: {}\nresources: {{master: 1, worker: 2}}\n"
+
+
+def test_version_and_completion(provision):
+    assert version("provision-cluster") in provision("--version").stdout
+    assert "_PROVISION_COMPLETE" in provision("completion", "bash").stdout
+    provision.env |= {"_PROVISION_COMPLETE": "bash_complete"}
+    provision.env |= {"COMP_WORDS": "provision va", "COMP_CWORD": "1"}
+    assert provision().stdout == "plain,validate\n"
+
+
+def test_init_writes_a_valid_file_and_overwrites_none(provision):
+    provision("init")
+    assert provision.json("validate")["name"] == "my-cluster"
+    assert "exists already" in provision("init", code=2).stderr
+
+
+def test_an_error_has_a_traceback_only_if_asked(provision):
+    provision.write("name: a\nresourcse: {}")
+    plain = provision("validate", "cluster.yml", code=2)
+    assert (plain.stdout, "Traceback" in plain.stderr) == ("", False)
+    assert "cluster.yml:2: resourcse: unknown key; did you mean 'resources'?" in plain.stderr
+    assert "Traceback" in provision("validate", "-v", code=2).stderr
+
+
+def test_plan_gives_the_request_or_the_roles_and_writes_nothing(provision):
+    provision.write(
+        """
+        name: a
+        provider: {type: oar, frontend: nowhere.invalid, walltime: 90m, image: x, vlan: routed}
+        resources:
+          master: 1
+          worker: [{count: 2, cluster: b}, {count: 1, cluster: c}]
+          db: {count: 1, cluster: b}
+        """
+    )
+    assert provision.json("plan")["request"] == (
+        "{type='kavlan'}/vlan=1+{cluster='b'}/host=3+{cluster='c'}/host=1+/host=1,walltime=1:30:00"
+    )
+    hosts = "provider: {type: ssh, hosts: ['n[09:10].invalid', 'me@x.invalid:2222']}"
+    provision.write(BARE.format("a") + hosts)
+    assert provision.json("plan")["roles"] == {
+        "master": ["n09.invalid"],
+        "worker": ["n10.invalid", "x.invalid-2222"],
+    }
+    provision.write(BARE.format("a") + "provider: {type: ssh, hosts: [one.invalid]}")
+    assert "worker got 0 of the 2" in provision("plan", code=3).stderr
+    assert not provision.home.exists()
+
+
+def test_too_little_memory_is_refused_before_anything_is_fetched(provision):
+    provision.env["PROVISION_CACHE"] = str(provision.folder / "cache")
+    services = "services: {hadoop: {mirror: 'http://127.0.0.1:9'}}"
+    provision.write(BARE.format("a") + "provider: {memory: 1G}\n" + services)
+    assert "too little memory" in provision("up", code=2).stderr
+    assert not (provision.folder / "cache").exists()
+    assert provision.json("list") == []
+
+
+def test_the_life_of_a_bare_cluster(provision):
+    provision.write(BARE.format("a"))
+    assert provision.json("status", code=1)["state"] == "down"
+    assert "is not up" in provision("exec", "true", code=1).stderr
+
+    provision("up")
+    status = provision.json("status")
+    assert [node["roles"] for node in status["nodes"]] == [["master"], ["worker"], ["worker"]]
+    assert len({node["address"] for node in status["nodes"]}) == 3
+    inventory = json.loads(provision("inventory").stdout)
+    assert inventory["worker"]["hosts"] == ["worker-1", "worker-2"]
+    assert (
+        provision("exec", "--on", "worker", "echo", "hi").stdout == "worker-1: hi\nworker-2: hi\n"
+    )
+    assert "did you mean 'worker'" in provision("exec", "--on", "wrker", "true", code=2).stderr
+    provision("exec", "sh", "-c", "exit 7", code=7)
+
+    provision.write("{ broken since")
+    provision("down")
+    provision("down", "a")
+    assert provision.json("list", "--all") == []
+
+
+def test_commands_never_guess_among_clusters(provision):
+    for name in "ab":
+        provision("up", provision.write(BARE.format(name), f"{name}.yml"))
+    assert "several clusters: a, b" in provision("down", code=2).stderr
+
+    provision.env["PROVISION_CLUSTER"] = "b"
+    assert provision.json("status")["name"] == "b"
+    first, second = provision.json("-c", "a.yml", "status"), provision.json("status", "-c", "b")
+    assert (first["name"], second["name"]) == ("a", "b")
+    assert first["nodes"][0]["address"] != second["nodes"][0]["address"]
+
+
+@pytest.mark.parametrize("outcome", ["passes", "fails"])
+def test_the_users_playbooks_run_on_the_inventory(provision, outcome):
+    provision.write(
+        f"""
+        - hosts: worker
+          gather_facts: false
+          tasks:
+            - copy:
+                content: ""
+                dest: "{{{{ playbook_dir }}}}/{{{{ inventory_hostname }}}}.seen"
+            - fail: {{msg: on purpose}}
+              when: {outcome == "fails"}
+        """,
+        "mine.yml",
+    )
+    provision.write(BARE.format("a") + "playbooks: [mine.yml]")
+    done = provision("up", code=int(outcome == "fails"))
+    assert sorted(path.stem for path in provision.folder.glob("*.seen")) == ["worker-1", "worker-2"]
+    assert ("worker-1: fail: on purpose" in done.stderr) == (outcome == "fails")

@@ -1,0 +1,31 @@
+from provision.layout import Layout
+from provision.services import Services
+
+ROLES = {"master": ["m1", "m2"], "worker": ["w1"], "compute": ["c1"]}
+
+
+def layout(**services):
+    return Layout(Services.model_validate(services), ROLES)
+
+
+def daemons(of, node):
+    return [f"{daemon.product}.{daemon.name}" for daemon in of.daemons(node)]
+
+
+def test_only_the_first_node_of_a_role_is_the_master():
+    assert layout(hadoop={}).groups["hadoop"]["master"] == ["m1"]
+
+
+def test_spark_on_yarn_has_only_its_history_server():
+    on_yarn = layout(hadoop={}, spark={"mode": "yarn"})
+    assert daemons(on_yarn, "w1") == ["hadoop.datanode", "hadoop.nodemanager"]
+    assert daemons(on_yarn, "m1")[-1] == "spark.history"
+    assert "spark.master" not in daemons(on_yarn, "m1")
+
+
+def test_nodes_get_the_tools_that_they_need_without_the_daemons():
+    apart = layout(hadoop={}, spark={"workers": "compute"}, cassandra={})
+    assert apart.products("c1") == ["hadoop", "spark"]
+    assert daemons(apart, "c1") == ["spark.worker"]
+    assert apart.groups["cassandra"]["clients"] == ["m1"]
+    assert apart.products("m2") == []

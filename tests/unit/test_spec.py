@@ -1,0 +1,196 @@
+import re
+import textwrap
+
+import pytest
+
+from provision import Cluster, InputError, Progress
+from support import ROOT
+
+BARE = "name: a\nresources: {master: 1, worker: 2}\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8", progress=None):
+        file = tmp_path / "cluster.yml"
+        file.write_bytes(textwrap.dedent(text).encode(encoding))
+        return Cluster.from_file(file, progress=progress).spec
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "file",
+    [*ROOT.glob("examples/*.yml"), ROOT / "controller/provision/cli/cluster.yml"],
+    ids=lambda file: file.name,
+)
+def test_the_shipped_files_are_valid(file):
+    assert Cluster.from_file(file).plan().services
+
+
+def test_the_whole_files_in_the_docs_are_valid(read, tmp_path):
+    (tmp_path / "monitoring.yml").touch()
+    pages = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    files = re.findall(r"```yaml\n(name: .*?)```", pages, re.DOTALL)
+    assert len(files) >= 2
+    for text in files:
+        assert read(text).resources
+
+
+def test_defaults_are_filled_in(read):
+    normalised = read(BARE + "services:\n  hadoop:\n").normalised()
+    assert normalised["provider"]["type"] == "local"
+    assert normalised["role_distribution"] == "strict"
+    assert normalised["resources"]["worker"].items() >= {"count": 2, "min": 1}.items()
+    expected = {"version": "3.5.0", "source": "apache", "master": "master", "workers": "worker"}
+    assert normalised["services"].keys() == {"hadoop"}
+    assert normalised["services"]["hadoop"].items() >= expected.items()
+
+
+@pytest.mark.parametrize(
+    ("typed", "seconds"),
+    [
+        ("2h", 7200),
+        ("90m", 5400),
+        ("1h30m", 5400),
+        ("1.5h", 5400),
+        ("2", 7200),
+        ("2:00", 7200),
+        ("0:30", 1800),
+        ("1:30:00", 5400),
+        ("'02:00:00'", 7200),
+    ],
+)
+def test_walltime_means_what_was_typed(read, typed, seconds):
+    assert read(BARE + f"provider:\n  type: oar\n  walltime: {typed}").provider.walltime == seconds
+
+
+def test_settings_mean_what_was_typed(read):
+    spec = read(
+        """
+        name: 2024
+        resources: {master: 1, worker: 1}
+        services:
+          hadoop:
+            config:
+              core-site: {a: true, b: 0755, c: 1.50, d: yes, e: 2, f: "2", g: 1:30, h: ~, i: 1e3}
+        """
+    )
+    assert spec.name == "2024"
+    assert spec.services.hadoop.config["core-site"] == {
+        "a": True, "b": "0755", "c": "1.50", "d": "yes", "e": 2, "f": "2", "g": "1:30", "h": None,
+        "i": "1e3",
+    }  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("typed", "release", "warned"),
+    [("3.5", "3.5.0", False), ("3", "3.5.0", False), ("3.3.4", "3.3.4", False),
+     ("3.10", "3.10.0", True), ("3.5.0-SNAPSHOT", "3.5.0-SNAPSHOT", True)],
+)  # fmt: skip
+def test_versions_are_text_and_unknown_ones_get_a_warning(read, typed, release, warned):
+    progress, warnings = Progress(), []
+    progress.warn = warnings.append
+    spec = read(BARE + f"services: {{hadoop: {{version: {typed}}}}}", progress=progress)
+    assert (spec.services.hadoop.version, spec.services.hadoop.release) == (typed, release)
+    assert bool(warnings) == warned
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_as_people_save_it_equals_the_clean_one(read, encoding):
+    clean = read(
+        "name: a\nprovider: {type: oar}\nresources: {x: {count: 2}, y: {count: 2, min: 2}}"
+    )
+    saved = "name: a\r\nprovider: {type: OAR}\r\nresources:\r\n  x: &x {count: '2'}\r\n"
+    assert read(saved + "  y: {<<: *x, min: 2}\r\n", encoding) == clean
+
+
+def test_paths_are_relative_to_the_file(read, tmp_path):
+    for name in ("mine.yml", "build.tgz"):
+        (tmp_path / name).touch()
+    spec = read(BARE + "playbooks: mine.yml\nservices: {spark: {source: build.tgz}}")
+    assert spec.playbooks == (tmp_path / "mine.yml",)
+    assert (spec.services.spark.source, spec.services.spark.version) == (
+        str(tmp_path / "build.tgz"),
+        None,
+    )
+
+
+def test_every_problem_is_reported_at_once_with_its_line(read):
+    with pytest.raises(InputError) as refusal:
+        read(
+            """\
+            name: a
+            name: b
+            provider:
+              type: oar
+              waltime: 2h
+              vlan: routed
+            resources:
+              master: {count: 1, min: 2}
+              worker: many
+            services:
+              java: {version: 21}
+              cassandra: {nodes: wroker}
+              spark: {mode: yarn}
+            """
+        )
+    problems = re.findall(r"cluster\.yml:(\d+): (.*)", str(refusal.value))
+    expected = [
+        ("2", "'name' is repeated"),
+        ("5", "provider.waltime: unknown key; did you mean 'walltime'?"),
+        ("6", "needs an `image`"),
+        ("8", "resources.master.min: 2 is more than the count"),
+        ("9", "should be a whole number, not 'many'"),
+        ("12", "runs on Java 11 or 17, not 21"),
+        ("12", "did you mean 'worker'?"),
+        ("13", "needs the `hadoop` service"),
+    ]
+    assert len(problems) == len(expected)
+    for (line, message), (expected_line, words) in zip(problems, expected, strict=True):
+        assert line == expected_line
+        assert words in message
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "is empty"),
+        ("- a", "key: value"),
+        ("name: a\n\tresources: 1", "cluster.yml:2: not valid YAML"),
+        ("name: a", "resources: this key is required"),
+        ("name: it's\nresources: {a: 1}", "letters, digits"),
+        ("name: a\nresources: {all: 1}", "inventory group"),
+        ("name: a\nresources: {a: 0}", "greater than or equal to 1"),
+        ("name: a\nresources: {a: {count: 1, cluster: x}}", "local provider has no clusters"),
+        ("name: a\nresources: {a: 1}\nservices: {hadoop: {}}", "no node role 'master'"),
+        ("a: &a [*a]", "nests deeper"),
+        (BARE + "provider: {type: oarr}", "did you mean 'oar'"),
+        (BARE + "provider: {type: oar, walltime: soon}", "not a duration"),
+        (BARE + "provider: {type: oar, walltime: 7200}", "counts hours"),
+        (BARE + "provider: {type: oar, start: 01/02/2027}", "a date such as"),
+        (BARE + "provider: {type: oar, key: lost}", "there is no file"),
+        (BARE + "provider: {type: oar, frontend: -oProxyCommand=x}", "should be HOST"),
+        (BARE + "provider: {type: ssh, hosts: [a, a]}", "more than once"),
+        (BARE + "provider: {type: ssh, hosts: ['n[3:1]']}", "backwards"),
+        (BARE + "provider: {type: ssh, hosts: a, base_dir: here}", "start with /"),
+        (BARE + "services: {hadop: {}}", "did you mean 'hadoop'"),
+        (BARE + "services: {hadoop: {version: 2.10.2}}", "Hadoop 2.10.2 is not supported"),
+        (BARE + "services: {hadoop: {source: regsitry}}", "did you mean 'registry'"),
+        (BARE + "services: {hadoop: {source: lost.tgz}}", "there is no file"),
+        (BARE + "services: {hadoop: {source: registry, mirror: 'http://a'}}", "source: apache"),
+        (BARE + "services: {hadoop: {checksum: abc}}", "64 hex digits"),
+        (BARE + "services: {hadoop: {config: {hdfs-site.xml: {}}}}", "did you mean 'hdfs-site'"),
+        (BARE + "services: {hadoop: {config: {core-site: {a: {b: c}}}}}", "plain value"),
+        (BARE + "services: {hadoop: {config: {hadoop-env: {a;b: c}}}}", "cannot hold the key"),
+        (BARE + "services: {hadoop: {}, spark: {mode: yarn, workers: master}}", "Hadoop's workers"),
+    ],
+)
+def test_bad_input_names_its_cause(read, text, cause):
+    with pytest.raises(InputError, match=re.escape(cause)):
+        read(text)
+
+
+def test_a_services_own_java_wins(read):
+    spec = read(BARE + "services: {java: {version: 17}, hadoop: {version: 3.3.6, java: 11}}")
+    assert spec.services.hadoop.java == "11"
