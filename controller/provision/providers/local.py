@@ -43,7 +43,7 @@ def _folder(path: str, info: ValidationInfo) -> str:
 class LocalSpec(ProviderSpec):
     type: Literal["local"] = "local"
     base_dir: Annotated[str, AfterValidator(_folder)] | None = None
-    # For each node. By default they share the machine equally.
+    # For each node. By default they share the machine.
     memory: Annotated[int, BeforeValidator(_mebibytes), Field(gt=0)] | None = None
     cores: Annotated[int, Field(gt=0)] | None = None
 
@@ -61,7 +61,7 @@ class Local(Provider):
             for role, demands in order.resources.items()
             for number in range(1, sum(demand.count for demand in demands) + 1)
         }
-        self._memory_mb = spec.memory or machine.memory_mb() // len(self._roles)
+        self._needed_mb = sum(order.memory_mb[role] for role in self._roles.values())
         self._cores = spec.cores or max(1, machine.cores() // len(self._roles))
         self._seed = hashlib.sha256(bytes(order.folder)).digest()
 
@@ -72,12 +72,18 @@ class Local(Provider):
         return str(paths.home() / "nodes")
 
     def preflight(self, *, force_deploy: bool) -> None:
-        for role, needed_mb in self.order.memory_mb.items():
-            holder = f"each of {len(self._roles)} local nodes"
-            hint = "Ask for fewer nodes or services, or set `provider.memory` to overcommit."
-            require_memory(role, needed_mb, self._memory_mb, holder, hint)
+        if self._spec.memory:
+            for role, needed_mb in self.order.memory_mb.items():
+                hint = "Raise `provider.memory`."
+                require_memory(role, needed_mb, self._spec.memory, "each node", hint)
+        elif self._needed_mb > machine.memory_mb():
+            raise InputError(
+                f"too little memory: the nodes need {self._needed_mb} MiB together, "
+                f"but this machine has {machine.memory_mb()} MiB",
+                hint="Ask for fewer nodes or services, or set `provider.memory` to overcommit.",
+            )
         try:
-            if any(self.order.memory_mb.values()):
+            if self._needed_mb:
                 require_plain_path(self._spec.base_dir or str(paths.home()))
         except ValueError as error:
             raise InputError(str(error), hint="Set `provider.base_dir` to another.") from None
@@ -92,11 +98,15 @@ class Local(Provider):
                 role=role,
                 address=self._address(offsets[name]),
                 port_offset=offsets[name],
-                memory_mb=self._memory_mb,
+                memory_mb=self._spec.memory or self._share_mb(role),
                 cores=self._cores,
             )
             for name, role in self._roles.items()
         ]
+
+    def _share_mb(self, role: str) -> int | None:
+        needed_mb = self.order.memory_mb[role]
+        return machine.memory_mb() * needed_mb // self._needed_mb if needed_mb else None
 
     def _address(self, offset: int) -> str:
         # The cluster's own second byte keeps it apart from other users' clusters.
