@@ -2,8 +2,7 @@ PYTHON ?= python3
 FILE ?= examples/local.yml
 BIN := .venv/bin
 
-.PHONY: up down install test test-full lint unit lab lab-down
-.NOTPARALLEL:
+.PHONY: up down install test test-full before-e2e supplies lint unit lab lab-down
 
 up: install
 	$(BIN)/provision up $(FILE)
@@ -14,11 +13,19 @@ down: install
 
 install: .venv/installed
 
-test: lint
-	$(BIN)/pytest -m 'not slow'
+test: before-e2e
+	$(BIN)/pytest tests/e2e tests/lab -m 'not slow' --durations=10
 
-test-full: lint
-	$(BIN)/pytest
+test-full: before-e2e
+	$(BIN)/pytest tests/e2e tests/lab
+
+# Downloads mostly wait, so the quick checks run beside them.
+before-e2e: .venv/installed-dev
+	$(MAKE) --no-print-directory --jobs=2 --output-sync=target supplies lint unit
+
+supplies: install
+	$(BIN)/provision fetch examples/local.yml
+	[ "$$(id -u)" != 0 ] || tests/lab/lab build
 
 unit: .venv/installed-dev
 	$(BIN)/pytest tests/unit

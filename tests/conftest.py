@@ -1,11 +1,18 @@
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from support import Provision
 
 pytest_plugins = ["lab.fixtures"]
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+# Seeded, and with no limit that a busy machine could trip.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 
 

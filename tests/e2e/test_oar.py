@@ -52,6 +52,7 @@ def test_a_kept_job_survives_failures_and_best_effort_goes_on_with_it(lab, in_la
     assert sum("beta-2.lab.test" in call["nodes"] for call in lab.deployments()) == 1
 
 
+@pytest.mark.slow
 def test_imaging_is_retried_and_then_skipped_unless_forced(lab, in_lab):
     lab.fail("beta-2", times=1)
     in_lab.write(cluster(BETA, vlan="local"))
@@ -69,6 +70,7 @@ def test_imaging_is_retried_and_then_skipped_unless_forced(lab, in_lab):
     in_lab("exec", "--", "test", "-e", "/root/data", code=1)
 
 
+@pytest.mark.slow
 def test_a_plain_job_uses_the_users_own_login(lab, in_lab):
     in_lab.write(cluster(image=None) + "    services: {java: {version: 17}}")
     in_lab("up")
