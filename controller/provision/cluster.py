@@ -3,27 +3,22 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from provision import health, inventory, lifecycle, schema
 from provision.errors import InputError, ProvisionError
 from provision.health import JobStatus, Status
+from provision.lifecycle.check import Check, check
 from provision.lifecycle.plan import Plan, plan
 from provision.locate import locate, readable_states
 from provision.nodes import Node
 from provision.progress import Progress
 from provision.remote.execute import Result, execute
-from provision.services import Bench
 from provision.spec import Spec
 from provision.state import State, Store
 from provision.tenancy import Tenancy
-
-
-@dataclass(frozen=True)
-class Check:
-    passed: bool
-    detail: str
 
 
 @dataclass(frozen=True)
@@ -40,18 +35,17 @@ class Listing:
 class Cluster:
     """A cluster, up or not. As a context manager it is up inside the block and down after it."""
 
-    def __init__(self, spec: Spec, file: Path, progress: Progress | None = None) -> None:
-        self.spec = spec
+    def __init__(self, name: str, file: Path, progress: Progress | None = None) -> None:
+        self.name = name
         self.file = file
         self._progress = progress or Progress()
-        self._store = Store(spec.name)
+        self._store = Store(name)
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], *, progress: Progress | None = None) -> Self:
-        spec = schema.load(Spec, Path(path))
-        cluster = cls(spec, Path(path).absolute(), progress)
-        for warning in spec.warnings:
-            cluster._progress.warn(warning)
+        spec = _read(Path(path), progress or Progress())
+        cluster = cls(spec.name, Path(path).absolute(), progress)
+        cluster.spec = spec
         return cluster
 
     @classmethod
@@ -59,7 +53,7 @@ class Cluster:
         """By name or file, else PROVISION_CLUSTER, else ./cluster.yml, else the only one."""
         found = locate(name_or_file, progress or Progress())
         if isinstance(found, State):
-            return cls(found.spec, found.file, progress)
+            return cls(found.spec.name, found.file, progress)
         return cls.from_file(found, progress=progress)
 
     @staticmethod
@@ -78,9 +72,13 @@ class Cluster:
             for state in readable_states(progress or Progress())
         ]
 
-    @property
-    def name(self) -> str:
-        return self.spec.name
+    @cached_property
+    def spec(self) -> Spec:
+        """The file's content. A live cluster can be used and taken down without it."""
+        spec = _read(self.file, self._progress)
+        if spec.name != self.name:
+            raise InputError(f"{self.file} now describes {spec.name}, not {self.name}")
+        return spec
 
     def plan(self) -> Plan:
         """What `up` would ask for and install. Changes nothing and contacts nobody."""
@@ -119,23 +117,7 @@ class Cluster:
 
     def check(self) -> dict[str, Check]:
         """Run a small real job on every service."""
-        tenancy = self._live()
-        nodes, layout = {node.name: node for node in tenancy.state.nodes}, tenancy.state.layout
-        checks = {}
-        for service in tenancy.spec.services.chosen:
-            groups = {
-                group: [nodes[name] for name in names]
-                for group, names in layout.groups.get(service.name, {}).items()
-            }
-            bench = Bench(tenancy.provider.ssh, tenancy.state.nodes, groups)
-            try:
-                with self._progress.phase(f"Checking {service.product.title}"):
-                    checks[service.name] = Check(True, service.check(bench))
-            except ProvisionError as error:
-                checks[service.name] = Check(
-                    False, " ".join(filter(None, [str(error), error.hint]))
-                )
-        return checks
+        return check(self._live())
 
     def inventory(self) -> dict[str, Any]:
         """The cluster as Ansible's dynamic inventory."""
@@ -167,14 +149,8 @@ class Cluster:
         )
 
     def __enter__(self) -> Self:
-        before = self._store.read()
-        try:
-            self.up()
-        except BaseException:
-            # A cluster that was there before is not this block's to take away.
-            if (not before or before.phase == "down") and self._store.read():
-                self.down()
-            raise
+        with self._store.locked(self._progress):
+            lifecycle.up(self._towards_file(), undo_on_failure=True)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -207,6 +183,13 @@ class Cluster:
                 hint=hint,
             )
         return tenancy
+
+
+def _read(file: Path, progress: Progress) -> Spec:
+    spec = schema.load(Spec, file)
+    for warning in spec.warnings:
+        progress.warn(warning)
+    return spec
 
 
 def _select(state: State, on: str | None) -> list[Node]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from provision.errors import InputError, ProvisionError
 from provision.progress import Progress
+from provision.schema import unknown
 from provision.schema.document import Document
 from provision.state import State, Store
 
@@ -13,7 +14,7 @@ DEFAULT_FILE = "cluster.yml"
 
 
 class NoSuchClusterError(InputError):
-    """Nothing is recorded under that name, or at all."""
+    """The cluster has been taken down, or there is none at all. A typing error is not this."""
 
 
 def locate(name_or_file: str | None, progress: Progress) -> State | Path:
@@ -32,17 +33,20 @@ def locate(name_or_file: str | None, progress: Progress) -> State | Path:
         name = Document(file).data.get("name")
     if isinstance(name, str) and (state := _recorded_as(name)):
         return state
-    # The file may have been renamed inside, broken or removed since `up`.
     states = readable_states(progress)
-    if started_from_it := [state for state in states if state.file.resolve() == file.resolve()]:
+    started_from_it = [state for state in states if state.file.resolve() == file.resolve()]
+    if isinstance(name, str):
+        for other in (state.spec.name for state in started_from_it if state.phase != "down"):
+            progress.warn(f"{file} now names {name}, but {other}, started from it, is still there")
+        return file
+    # The file has been broken or removed since `up`.
+    if started_from_it:
         return _the_only_one(started_from_it)
     if file.is_file() or file.suffix in (".yml", ".yaml") or "/" in wanted:
         return file
-    names = [state.spec.name for state in states]
-    raise NoSuchClusterError(
-        f"there is no cluster or file named {wanted!r}",
-        hint=f"The clusters are: {', '.join(names)}." if names else None,
-    )
+    if not states or Store(wanted).has_ended():
+        raise NoSuchClusterError(f"there is no cluster named {wanted!r}")
+    raise InputError(unknown("cluster", wanted, [state.spec.name for state in states]))
 
 
 def readable_states(progress: Progress) -> list[State]:

@@ -68,6 +68,7 @@ class Store:
         self.inventory = self.folder / "inventory.yml"
         self.log = self.folder / "ansible.log"
         self._file = self.folder / "state.json"
+        self._tombstone = paths.home() / "ended" / name
 
     @classmethod
     def all(cls) -> list["Store"]:
@@ -99,7 +100,12 @@ class Store:
 
     def remove(self) -> None:
         if self.folder.exists():
+            paths.write_atomically(self._tombstone, "")
             shutil.rmtree(self.folder)
+
+    def has_ended(self) -> bool:
+        """Tells a repeated `down` from a misspelt one."""
+        return self._tombstone.exists()
 
     @contextmanager
     def locked(self, progress: Progress) -> Iterator[None]:

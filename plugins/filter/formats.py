@@ -6,14 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-
-def text(value: Any) -> str:
-    """A value as Java programs spell it: `true`, not `True`, and a list with commas."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, list):
-        return ",".join(map(text, value))
-    return str(value)
+from ..plugin_utils.properties import text
 
 
 def property_value(value: Any) -> str:

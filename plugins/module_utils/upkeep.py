@@ -30,10 +30,11 @@ def report(base_dir: str) -> dict[str, Any]:
     return {"installed": list(_profiles(base_dir)), "daemons": daemons}
 
 
-def stop(base_dir: str, keep: list[list[str]], grace: float = supervisor.STOP_GRACE) -> None:
-    """Stop every daemon but those whose product and name are in `keep`."""
+def stop(base_dir: str, keep: list[list[str]], grace: float = supervisor.STOP_GRACE) -> bool:
+    """Stop every daemon but the products and names in `keep`; say if the node holds any files."""
     recorded = Daemon.recorded(base_dir)
     supervisor.stop([d for d in recorded if [d.product, d.name] not in keep], grace)
+    return Path(base_dir).exists()
 
 
 def retire(base_dir: str, keep: list[list[str]], products: list[str]) -> None:

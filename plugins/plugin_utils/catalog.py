@@ -47,6 +47,8 @@ class SettingsFile:
     readers: list[str]
     narrower: Mapping[str, list[str]] = field(default_factory=dict)
     extends_stock: bool = False
+    # The role reads these back, so they can be changed but not removed.
+    needed: list[str] = field(default_factory=list)
 
     def readers_of(self, key: str) -> list[str]:
         matching = (names for pattern, names in self.narrower.items() if re.match(pattern, key))

@@ -12,6 +12,15 @@ from .catalog import Product
 Settings = Mapping[str, Mapping[str, Any]]
 
 
+def text(value: Any) -> str:
+    """A value as Java programs spell it: `true`, not `True`, and a list with commas."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, list):
+        return ",".join(map(text, value))
+    return str(value)
+
+
 def merge(defaults: Settings, overrides: Settings) -> Settings:
     """Lay `overrides` over `defaults`. A null leaves the property to the product."""
     merged = {

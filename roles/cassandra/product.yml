@@ -9,8 +9,8 @@ daemons:
   cassandra: {group: nodes, heap: {least: 512, share: 0.125, most: 16384}, core_share: 0.25, holds_data: true}
 
 files:
-  cassandra: {extension: yaml, readers: &all [cassandra]}
-  cassandra-env: {extension: sh, template: cassandra-env.sh.j2, readers: *all}
+  cassandra: {extension: yaml, readers: &all [cassandra], needed: [native_transport_port, partitioner]}
+  cassandra-env: {extension: sh, template: cassandra-env.sh.j2, readers: *all, needed: [JAVA_HOME, JMX_PORT]}
   cassandra-rackdc: {extension: properties, readers: *all}
   cassandra-topology: {extension: properties, readers: *all}
   commitlog_archiving: {extension: properties, readers: *all}

@@ -20,20 +20,24 @@ files:
   core-site:
     extension: xml
     readers: &all [namenode, datanode, resourcemanager, nodemanager, historyserver]
+    needed: [fs.defaultFS]
   hdfs-site:
     extension: xml
+    needed: [dfs.namenode.name.dir, dfs.namenode.http-address, dfs.datanode.http.address]
     readers: &hdfs [namenode, datanode]
     narrower:
       dfs\.namenode\.handler\.count$: [namenode]
       dfs\.datanode\.(handler\.count|max\.transfer\.threads|du\.reserved|data\.dir)$: [datanode]
   yarn-site:
     extension: xml
+    needed: [yarn.resourcemanager.webapp.address, yarn.nodemanager.webapp.address]
     readers: [resourcemanager, nodemanager, historyserver]
     narrower:
       yarn\.scheduler\.: &yarn [resourcemanager, nodemanager]
       yarn\.nodemanager\.(resource\.|aux-services|env-whitelist|disk-health-checker\.): [nodemanager]
   mapred-site:
     extension: xml
+    needed: [mapreduce.jobhistory.webapp.address]
     readers: [historyserver, nodemanager]
     narrower:
       mapreduce\.jobhistory\.: [historyserver]

@@ -16,6 +16,7 @@ daemons:
 files:
   spark-defaults:
     extension: conf
+    needed: [spark.history.ui.port, spark.history.fs.logDirectory]
     readers: &all [master, worker, history]
     narrower:
       spark\.history\.: [history]
@@ -23,11 +24,13 @@ files:
       spark\.(executor|driver)\.(memory|memoryOverhead|cores|instances|extraJavaOptions)$: []
   spark-env:
     extension: sh
+    needed: [SPARK_MASTER_PORT, SPARK_MASTER_WEBUI_PORT, SPARK_WORKER_WEBUI_PORT, SPARK_LOCAL_HOSTNAME]
     readers: *all
     narrower:
       SPARK_MASTER_: [master]
       SPARK_WORKER_: [worker]
       SPARK_HISTORY_: [history]
+      PYSPARK_: []
   log4j2: {extension: properties, readers: *all}
   metrics: {extension: properties, readers: *all}
   hive-site: {extension: xml, readers: []}

@@ -71,6 +71,7 @@ def test_a_daemon_that_dies_fails_up_with_its_output_and_a_fix_repairs_it(provis
     assert "worker-1: Wait for Spark: worker has exited" in errors
     assert "NoSuchFlag" in errors
     assert processes_mentioning("provision.cluster.site") == []
+    assert "worker on worker-1: not running" in provision("check", code=1).stdout
     before = daemons_of(provision.json("status", code=1))
 
     provision.write(file.replace("FLAG", "-Dharmless=1"))
@@ -80,7 +81,7 @@ def test_a_daemon_that_dies_fails_up_with_its_output_and_a_fix_repairs_it(provis
     assert provision.json("check")["spark"]["passed"]
 
 
-def test_check_fails_when_mapreduce_stays_off_yarn(provision):
+def test_moved_ports_and_folders_are_followed_and_check_notices_mapreduce_off_yarn(provision):
     provision.write(
         """
         name: one
@@ -91,8 +92,15 @@ def test_check_fails_when_mapreduce_stays_off_yarn(provision):
             master: node
             workers: node
             config:
+              hdfs-site:
+                dfs.namenode.http-address: ${yarn.resourcemanager.hostname}:9871
+                dfs.namenode.name.dir: file://${hadoop.tmp.dir}/name
               mapred-site: {mapreduce.framework.name: local}
         """
     )
+    status = provision.json("up")
+    endpoints = status["services"]["hadoop"]["endpoints"]
+    assert endpoints["namenode_web"] == f"http://{status['nodes'][0]['address']}:9871"
+    provision("down")
     provision("up")
     assert "did not run on YARN" in provision("check", code=1).stdout

@@ -66,6 +66,11 @@ def test_imaging_is_retried_and_then_skipped_unless_forced(lab, in_lab):
     assert (len(lab.deployments()), len(lab.jobs())) == (2, 1)
     in_lab("exec", "--", "test", "-e", "/root/data")
 
+    shutil.rmtree(in_lab.home)
+    lab.exec("beta-1", "rm", "/etc/provision-image")
+    assert "cannot tell what it holds" in in_lab("up", code=3).stderr
+    assert (len(lab.deployments()), len(lab.jobs())) == (2, 1)
+
     in_lab("up", "--force-deploy")
     in_lab("exec", "--", "test", "-e", "/root/data", code=1)
 

@@ -22,7 +22,7 @@ def test_from_reservation_to_release(lab, in_lab):
     assert json.loads(in_lab("inventory").stdout)["_meta"]["hostvars"].keys() == in_vlan
 
     settings = in_lab.shell("cd ..; cat */conf/*-site.xml */conf/spark-* */conf/cassandra.yaml")
-    assert set(re.findall(r"alpha-[\w-]+\.lab\.test(?![\w/])", settings)) == in_vlan
+    assert set(re.findall(r"(?<!nodes/)alpha-[\w-]+\.lab\.test", settings)) == in_vlan
     users = lab.exec(job["nodes"][-1], "ps", "-C", "java", "-o", "user:20=").stdout
     assert set(users.split()) == {"provision"}
 

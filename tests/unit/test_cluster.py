@@ -40,6 +40,29 @@ def test_a_with_block_is_up_inside_and_down_after_an_error(file):
     assert Cluster.list_all() == []
 
 
+def test_a_with_block_that_fails_to_start_leaves_nothing_running(file):
+    file.with_name("broken.yml").write_text("not a playbook")
+    file.write_text(file.read_text() + "\nplaybooks: broken.yml")
+    with pytest.raises(ProvisionError, match=r"broken\.yml failed"), Cluster.from_file(file):
+        pass
+    assert Cluster.list_all() == []
+
+
+def test_up_on_a_cluster_found_by_name_follows_its_file(file):
+    with Cluster.from_file(file):
+        file.write_text("name: api\nresources: {master: 3}")
+        assert len(Cluster.find("api").up().nodes) == 3
+
+
+def test_files_on_a_node_are_remembered_until_they_are_purged(file):
+    with Cluster.from_file(file) as cluster:
+        folder = Path(cluster.inventory()["_meta"]["hostvars"]["master-1"]["provision_base_dir"])
+        folder.mkdir(parents=True)
+    assert [each.state for each in Cluster.list_all()] == ["down"]
+    Cluster.find("api").down(purge=True)
+    assert not folder.exists()
+
+
 def test_a_live_cluster_cannot_move(file):
     with Cluster.from_file(file):
         file.write_text(file.read_text() + "\nprovider: {base_dir: elsewhere}")

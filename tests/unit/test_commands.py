@@ -87,6 +87,16 @@ def test_the_life_of_a_bare_cluster(provision):
     assert provision.json("list", "--all") == []
 
 
+def test_a_repeated_or_misspelt_down_spares_other_clusters(provision):
+    for name in ("first", "second"):
+        provision("up", provision.write(BARE.format(name)))
+    provision("down", "cluster.yml")
+    assert "first, started from it, is still there" in provision("down", "cluster.yml").stderr
+    provision("down", "second")
+    assert "did you mean 'first'" in provision("down", "frist", code=2).stderr
+    assert [each["name"] for each in provision.json("list")] == ["first"]
+
+
 def test_commands_never_guess_among_clusters(provision):
     for name in "ab":
         provision("up", provision.write(BARE.format(name), f"{name}.yml"))

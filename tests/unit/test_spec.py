@@ -183,6 +183,7 @@ def test_every_problem_is_reported_at_once_with_its_line(read):
         (BARE + "services: {hadoop: {config: {hdfs-site.xml: {}}}}", "did you mean 'hdfs-site'"),
         (BARE + "services: {hadoop: {config: {core-site: {a: {b: c}}}}}", "plain value"),
         (BARE + "services: {hadoop: {config: {hadoop-env: {a;b: c}}}}", "cannot hold the key"),
+        (BARE + "services: {hadoop: {config: {core-site: {fs.defaultFS: }}}}", "needs this"),
         (BARE + "services: {hadoop: {}, spark: {mode: yarn, workers: master}}", "Hadoop's workers"),
     ],
 )

@@ -39,19 +39,19 @@ def fetch_jdk(
     major: int | None,
     source: str,
     *,
-    architecture: str,
+    architecture: str | None,
     checksum: str | None = None,
     progress: Progress,
 ) -> Archive:
     """Get a JDK for Linux from `temurin`, `registry`, a URL or an absolute path.
 
-    `architecture` is the nodes' `uname -m`. The archive's top folder is a JAVA_HOME.
+    `architecture` is the nodes' `uname -m`, if known. The archive's top folder is a JAVA_HOME.
     """
-    architecture = canonical_architecture(architecture)
+    architecture = architecture and canonical_architecture(architecture)
     if source not in ("temurin", "registry"):
         origin = supplied.locate(source)
-    elif major is None:
-        raise InputError(f"java from {source} needs a version, such as 17")
+    elif major is None or architecture is None:
+        raise InputError(f"java from {source} needs a version, such as 17, and an architecture")
     elif source == "temurin":
         origin = TemurinRelease(major, architecture)
     else:

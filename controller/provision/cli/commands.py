@@ -37,12 +37,11 @@ def _described(file: str | None) -> "Cluster":
     from provision.cli.progress import for_stderr
     from provision.cluster import Cluster
 
-    progress = for_stderr()
     wanted = file or click.get_current_context().meta.get("cluster")
     wanted = wanted or os.environ.get("PROVISION_CLUSTER") or "cluster.yml"
     if not file and not Path(wanted).is_file():
-        wanted = _recorded().file
-    return Cluster.from_file(wanted, progress=progress)
+        return _recorded()
+    return Cluster.from_file(wanted, progress=for_stderr())
 
 
 def _recorded(name_or_file: str | None = None) -> "Cluster":
@@ -74,8 +73,9 @@ def validate(file: str | None, as_json: bool) -> None:
     from provision.cli import show
 
     cluster = _described(file)
+    normalised = cluster.spec.normalised()
     if as_json:
-        show.as_json(cluster.spec.normalised())
+        show.as_json(normalised)
     else:
         click.echo(f"{file or cluster.file} is valid.")
 
@@ -178,7 +178,7 @@ def down(target: str | None, purge: bool) -> None:
         cluster = _recorded(target)
     except NoSuchClusterError as error:
         # As after an earlier `down`, which is safe to repeat.
-        click.echo(" ".join(filter(None, [f"Nothing to do: {error}.", error.hint])), err=True)
+        click.echo(f"Nothing to do: {error}.", err=True)
         return
     cluster.down(purge=purge)
     click.echo(f"{cluster.name} is down.", err=True)

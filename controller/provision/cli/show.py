@@ -10,8 +10,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from provision.cluster import Check, Listing
+from provision.cluster import Listing
 from provision.health import Status
+from provision.lifecycle.check import Check
 from provision.lifecycle.plan import Plan
 
 

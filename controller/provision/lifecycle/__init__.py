@@ -1,4 +1,4 @@
-"""The steps of `up` and `down`. Each first looks at what already holds."""
+"""The steps of `plan`, `up`, `check` and `down`. Each first looks at what already holds."""
 
 from provision.lifecycle.down import down
 from provision.lifecycle.supplies import fetch_archives

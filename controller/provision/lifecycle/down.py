@@ -14,12 +14,10 @@ def down(tenancy: Tenancy, *, purge: bool) -> None:
         _release(tenancy)
     elif purge:
         _require_all(tenancy, _purge(tenancy))
-    elif tenancy.state.nodes:
-        _require_all(tenancy, _stop(tenancy))
+    elif _stop(tenancy):
         tenancy.update(phase="down")
-        if tenancy.state.archives or tenancy.state.spec.services.chosen:
-            tenancy.progress.note("The data stays on the nodes; `--purge` removes it.")
-            return
+        tenancy.progress.note("The data stays on the nodes; `--purge` removes it.")
+        return
     tenancy.store.remove()
 
 
@@ -33,17 +31,27 @@ def _release(tenancy: Tenancy) -> None:
         tenancy.provider.release()
 
 
-def _stop(tenancy: Tenancy) -> list[str]:
-    ssh, layout = tenancy.provider.ssh, tenancy.state.layout
+def _stop(tenancy: Tenancy) -> bool:
+    """Returns whether anything of the cluster is left on its nodes."""
+    ssh, state, layout = tenancy.provider.ssh, tenancy.state, tenancy.state.layout
+    has_files: list[bool] = []
 
     def stop_workers(node: Node) -> None:
         masters = [(d.product, d.name) for d in layout.daemons(node.name) if d.group == "master"]
         upkeep.call(ssh, node, "stop", keep=masters)
 
+    def stop_all(node: Node) -> None:
+        has_files.append(upkeep.call(ssh, node, "stop", keep=[]))
+
+    if not state.nodes:
+        return False
     with tenancy.progress.phase("Stopping the services"):
         # A worker says goodbye to its master, and waits long for one that is gone.
-        _on_each(stop_workers, tenancy.state.nodes)
-        return _on_each(lambda node: upkeep.call(ssh, node, "stop", keep=[]), tenancy.state.nodes)
+        _on_each(stop_workers, state.nodes)
+        for failure in _on_each(stop_all, state.former):
+            tenancy.progress.warn(failure)
+        _require_all(tenancy, _on_each(stop_all, state.nodes))
+    return any(has_files)
 
 
 def _purge(tenancy: Tenancy) -> list[str]:

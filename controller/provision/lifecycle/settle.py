@@ -1,5 +1,6 @@
 """From the hosts that a provider gives to nodes with roles."""
 
+import sys
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -76,7 +77,9 @@ def _node(tenancy: Tenancy, host: Host, role: str, seen: Visit) -> Node:
     if not host.port_offset and _is_loopback(address):
         # SSH hosts that are all this machine can't share ports any more than local nodes can.
         host = replace(host, port_offset=PORT_OFFSETS[int(ip_address(address)) % 256])
-    return Node(host, role, address, seen.python, f"{base.rstrip('/')}/{tenancy.spec.name}.cluster")
+    # Here, jobs get the Python that the user runs provision with, and its packages.
+    python = seen.python if host.route else sys.executable
+    return Node(host, role, address, python, f"{base.rstrip('/')}/{tenancy.provider.folder_name}")
 
 
 def _in_order_of_arrival(tenancy: Tenancy, nodes: list[Node]) -> list[Node]:
@@ -89,7 +92,7 @@ def _in_order_of_arrival(tenancy: Tenancy, nodes: list[Node]) -> list[Node]:
 def _require_fit(tenancy: Tenancy, nodes: list[Node], visits: Mapping[str, Visit]) -> None:
     layout = Layout.of(tenancy.spec.services, nodes)
     for node in nodes:
-        if layout.products(node.name) and not node.python:
+        if tenancy.spec.services.chosen and not node.python:
             raise InputError(
                 f"{node.name} has no python3, which Ansible needs",
                 hint="Install it, or take an image that has it.",

@@ -35,23 +35,23 @@ def fetch_archives(
         )
 
     with progress.phase("Fetching archives"):
+        here = platform.machine() if spec.provider.type == "local" else None
         services, java = spec.services.packaged, spec.services.java
         fetched = {archive.product: archive for archive in in_parallel(fetch, services)}
         if java and java.source and java.has_own_archive:
             fetched["java"] = archives.fetch_jdk(
                 int(java.version) if java.version else None,
                 java.source,
-                architecture=platform.machine(),
+                architecture=here,
                 checksum=java.checksum,
                 progress=progress,
             )
         needs = _java_needs(spec, fetched, progress)
-        if spec.provider.type != "local":
+        if not here:
             return fetched, ()
         lacking = {each[0] for each in needs if not machine.find_jdk(machine.system_jdks(), each)}
         if "java" in fetched:
             lacking.discard(int(major_of(fetched["java"])))
-        here = platform.machine()
         return fetched, tuple(
             fetch_jdk(spec, version, here, progress) for version in sorted(lacking)
         )

@@ -8,6 +8,7 @@ from provision import health
 from provision.errors import InputError, ProvisionError, ShortfallError
 from provision.health import Status
 from provision.layout import Layout
+from provision.lifecycle.down import down
 from provision.lifecycle.install import install
 from provision.lifecycle.settle import distribute, settle
 from provision.lifecycle.supplies import fetch_archives
@@ -18,15 +19,30 @@ from provision.state import DataHolder
 from provision.tenancy import Tenancy
 
 
-def up(tenancy: Tenancy, *, force_deploy: bool, keep: bool) -> Status:
+def up(
+    tenancy: Tenancy,
+    *,
+    force_deploy: bool = False,
+    keep: bool = False,
+    undo_on_failure: bool = False,
+) -> Status:
+    """A failure only ever takes down what this very call brought up."""
+    was_live = bool(tenancy.state.nodes) and tenancy.state.phase != "down"
     try:
         return _bring_up(tenancy, force_deploy)
     except BaseException as error:
-        if isinstance(error, ShortfallError) and tenancy.provider.reserved_just_now and not keep:
-            _give_back(tenancy, error)
-        if tenancy.state.phase == "starting" and tenancy.store.read():
+        if not tenancy.store.read():
+            raise
+        if tenancy.state.phase == "starting":
             tenancy.update(phase="failed")
-        if tenancy.reservation:
+        if not tenancy.reservation:
+            if undo_on_failure and not was_live:
+                _undo(tenancy, error)
+        elif tenancy.provider.reserved_just_now and (
+            undo_on_failure or (isinstance(error, ShortfallError) and not keep)
+        ):
+            _undo(tenancy, error)
+        else:
             error.add_note(_what_is_held(tenancy))
         raise
 
@@ -41,25 +57,29 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool) -> Status:
     hosts = provider.reserve()
     distribute(tenancy, hosts, failures={})
     hosts, failures = provider.prepare(hosts, force_deploy=force_deploy)
-    if force_deploy and tenancy.reservation:
+    reimaged = force_deploy and tenancy.reservation
+    if reimaged:
         tenancy.update(nodes=(), former=(), holders=())
     nodes = settle(tenancy, hosts, failures)
+    if reimaged:
+        # Imaging may spare the partition that holds the data.
+        in_parallel(lambda node: upkeep.call(provider.ssh, node, "purge", root=node.root), nodes)
 
     layout = Layout.of(spec.services, nodes)
     holders = _data_holders(layout, nodes)
     _refuse_to_lose_data(tenancy, holders)
     names, before = {node.name for node in nodes}, tenancy.state
-    leaving = tuple(node for node in before.nodes if node.name not in names)
+    former = tuple(node for node in (*before.former, *before.nodes) if node.name not in names)
     tenancy.update(
         spec=spec,
         phase="starting",
         nodes=tuple(nodes),
-        former=(*(node for node in before.former if node.name not in names), *leaving),
+        former=former,
         archives=archives,
         jdks=jdks,
     )
     if before.nodes:
-        _retire(tenancy, layout, staying=nodes, leaving=leaving)
+        _retire(tenancy, layout, staying=nodes, leaving=former)
     install(tenancy)
 
     with progress.phase("Checking the daemons"):
@@ -109,16 +129,14 @@ def _retire(
     in_parallel(retire, [*staying, *leaving])
 
 
-def _give_back(tenancy: Tenancy, cause: BaseException) -> None:
+def _undo(tenancy: Tenancy, cause: BaseException) -> None:
     try:
-        with tenancy.progress.phase("Releasing the job"):
-            tenancy.provider.release()
+        down(tenancy, purge=False)
     except ProvisionError as error:
-        cause.add_note(f"Releasing the job failed: {error}")
+        cause.add_note(f"`provision down {tenancy.spec.name}` is still needed, as: {error}")
     else:
-        tenancy.book(None)
-        tenancy.store.remove()
-        cause.add_note("The job was released; `--keep` would have kept it.")
+        if tenancy.reservation:
+            cause.add_note(f"Job {tenancy.reservation.job} was released.")
 
 
 def _what_is_held(tenancy: Tenancy) -> str:

@@ -26,6 +26,10 @@ class Reservation:
     job: int | None
     image: str | None = None
     imaged: tuple[str, ...] = ()
+    # What the file asked for when the job was made.
+    request: str | None = None
+    # Found running with no record of ours, so we don't know what its nodes hold.
+    adopted: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,11 @@ class Provider(ABC):
 
     @abstractmethod
     def default_base_dir(self, visit: Visit) -> str: ...
+
+    @property
+    def folder_name(self) -> str:
+        """The cluster's folder below `base_dir`."""
+        return f"{self.order.name}.cluster"
 
     def request(self) -> str | None:
         """What a scheduler would be asked for."""

@@ -16,7 +16,9 @@ def seconds(value: Any) -> Any:
     text = str(value).lower().replace(" ", "")
     if clock := re.fullmatch(r"(\d+)(?::([0-5]?\d)(?::([0-5]?\d))?)?", text):
         parts: tuple[str | None, ...] = (None, *clock.groups())
-    elif units := re.fullmatch(r"(?:(\d+)d)?(?:([\d.]+)h)?(?:(\d+)m(?:in)?)?(?:(\d+)s)?", text):
+    elif units := re.fullmatch(
+        r"(?:(\d+)d)?(?:(\d+(?:\.\d+)?)h)?(?:(\d+)m(?:in)?)?(?:(\d+)s)?", text
+    ):
         parts = units.groups()
     else:
         raise ValueError(f"{value!r} is not a duration such as 2h, 90m, 1h30m or 1:30:00")

@@ -11,6 +11,9 @@ from provision.nodes import Node
 from provision.services.base import Bench, NodeRoles
 from provision.services.packaged import Packaged
 
+# cqlsh would leave a folder in the user's home.
+_CQLSH = 'HOME=$PROVISION_WORK_DIR exec cqlsh --connect-timeout=60 --request-timeout=60 -e "$1"'
+
 
 class Cassandra(Packaged):
     name = "cassandra"
@@ -37,8 +40,7 @@ class Cassandra(Packaged):
 
         def cql(node: Node, *statements: str) -> str:
             script = "; ".join(["CONSISTENCY QUORUM", *statements])
-            timeouts = ["--connect-timeout=60", "--request-timeout=60"]
-            return bench.run(node, "cqlsh", *timeouts, "-e", script)[0]
+            return bench.run(node, "sh", "-c", _CQLSH, "sh", script)[0]
 
         try:
             cql(

@@ -34,7 +34,7 @@ public class Check {
 }
 """
 _COMPILE_AND_RUN = """
-folder=$(mktemp -d provision-check.XXXXXX) && trap 'rm -r "$folder"' EXIT
+folder=$(mktemp -d "$PROVISION_WORK_DIR/check.XXXXXX") && trap 'rm -r "$folder"' EXIT
 cat > "$folder/Check.java" && javac "$folder/Check.java" && java -cp "$folder" Check
 """
 

@@ -88,6 +88,8 @@ class Packaged(Service):
             for key, value in (properties or {}).items():
                 if not re.fullmatch(_SHELL_VARIABLE if extension == "sh" else "[ -~]+", key):
                     yield (file, key), f"{file} cannot hold the key {key!r}"
+                if value is None and key in files[file].needed:
+                    yield (file, key), "provision needs this property; give it a value or omit it"
                 items = value if isinstance(value, list) else [value]
                 if extension != "yaml" and any(isinstance(item, dict | list) for item in items):
                     yield (file, key), _NOT_PLAIN

@@ -1,5 +1,6 @@
 """Fetch from Maven Central through Maven, so that the user's settings.xml holds."""
 
+import itertools
 import os
 import re
 import ssl
@@ -73,11 +74,14 @@ class Maven:
         self._run("copy", f"-Dartifact={coordinates}", artifact, folder)
 
     def _run(self, goal: str, option: str, subject: Artifact, folder: Path) -> None:
-        title = f"{subject.name} {subject.version}"
+        title, jars = f"{subject.name} {subject.version}", itertools.count(1)
 
         def report(line: str) -> None:
-            if download := re.search(r"Downloaded from .*/(\S+\.jar) ", line):
-                self._progress.update(f"resolving {title}: {download[1]}")
+            if (
+                re.search(r"Downloaded from \S+ \S+\.jar ", line)
+                and (count := next(jars)) % 25 == 0
+            ):
+                self._progress.update(f"resolving {title}: {count} jars so far")
 
         repository = f"-Dmaven.repo.local={workspace.folder('maven')}"
         output = f"-DoutputDirectory={folder}"

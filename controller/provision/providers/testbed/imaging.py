@@ -2,9 +2,11 @@
 
 import time
 from dataclasses import dataclass, replace
+from itertools import compress
 
 from provision.errors import ProvisionError
 from provision.nodes import Host
+from provision.placement import assign
 from provision.providers.base import Order, Reservation
 from provision.providers.testbed import kadeploy
 from provision.remote.shell import Shell, UnreachableError, in_parallel
@@ -15,7 +17,7 @@ BOOT_SECONDS = 120
 _STAMP = "/etc/provision-image"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Imaging:
     order: Order
     frontend: Shell
@@ -23,39 +25,54 @@ class Imaging:
     image: str
     vlan: int | None
 
-    def lacking(self, hosts: list[Host]) -> list[Host]:
-        """A node that we imaged is never wiped again, even if it does not answer just now."""
-        unknown = [host for host in hosts if host.name not in self.reservation.imaged]
-        stamped = in_parallel(self._is_stamped, unknown)
-        return [host for host, holds in zip(unknown, stamped, strict=True) if not holds]
+    def all(self, hosts: list[Host]) -> dict[str, str]:
+        """Image the hosts, and return why each of those that failed did."""
+        self.reservation = replace(self.reservation, adopted=False)
+        return self._deploy(hosts, imaged=set(), attempts=ATTEMPTS)
 
-    def run(self, hosts: list[Host]) -> dict[str, str]:
-        """Returns why each host that failed every attempt did."""
-        imaged = set(self.reservation.imaged) - {host.name for host in hosts}
-        failures: dict[str, str] = {}
-        for attempt in range(1, ATTEMPTS + 1):
-            self._record(imaged)
-            self.order.progress.update(f"{len(hosts)} to image, attempt {attempt} of {ATTEMPTS}")
-            names = [host.name for host in hosts]
-            key = self.frontend.ssh.public_key()
-            failures = kadeploy.deploy(self.frontend, names, self.image, key, self.vlan)
-
-            booting = [host for host in hosts if host.name not in failures]
-            for host in booting:
-                self.frontend.ssh.unpin(host.alias or host.name)
-            for host, failure in zip(booting, in_parallel(self._stamp, booting), strict=True):
-                if failure:
-                    failures[host.name] = failure
-            imaged |= set(names) - failures.keys()
-            hosts = [host for host in hosts if host.name in failures]
-            if not hosts:
-                break
+    def rest(self, hosts: list[Host]) -> dict[str, str]:
+        """Likewise, sparing a node that we imaged even if it does not answer just now."""
+        imaged = set(self.reservation.imaged)
+        unknown = [host for host in hosts if host.name not in imaged]
+        imaged |= {host.name for host in compress(unknown, in_parallel(self._is_stamped, unknown))}
         self._record(imaged)
+        lacking = [host for host in hosts if host.name not in imaged]
+        if self.reservation.adopted:
+            reason = "we cannot tell what it holds; `--force-deploy` images all the nodes"
+            return {host.name: reason for host in lacking}
+        ready = [host for host in hosts if host.name in imaged]
+        if not assign(self.order.resources, ready, strict=True).shortfalls:
+            return {host.name: "it is not imaged, and not needed" for host in lacking}
+        # These have failed before, and each attempt takes minutes.
+        return self._deploy(lacking, imaged, attempts=1 if imaged else ATTEMPTS) if lacking else {}
+
+    def _deploy(self, hosts: list[Host], imaged: set[str], attempts: int) -> dict[str, str]:
+        self._record(imaged)
+        failures: dict[str, str] = {}
+        with self.order.progress.phase(f"Imaging with {self.image}"):
+            for attempt in range(1, attempts + 1):
+                self.order.progress.update(
+                    f"{len(hosts)} to image, attempt {attempt} of {attempts}"
+                )
+                failures = self._attempt(hosts)
+                imaged |= {host.name for host in hosts} - failures.keys()
+                self._record(imaged)
+                if not (hosts := [host for host in hosts if host.name in failures]):
+                    break
         return failures
 
+    def _attempt(self, hosts: list[Host]) -> dict[str, str]:
+        names, key = [host.name for host in hosts], self.frontend.ssh.public_key()
+        failures = kadeploy.deploy(self.frontend, names, self.image, key, self.vlan)
+        booting = [host for host in hosts if host.name not in failures]
+        for host in booting:
+            self.frontend.ssh.unpin(host.alias or host.name)
+        silent = zip(booting, in_parallel(self._stamp, booting), strict=True)
+        return failures | {host.name: reason for host, reason in silent if reason}
+
     def _record(self, imaged: set[str]) -> None:
-        reservation = replace(self.reservation, image=self.image, imaged=tuple(sorted(imaged)))
-        self.order.ledger.book(reservation)
+        names = tuple(sorted(imaged))
+        self.order.ledger.book(replace(self.reservation, image=self.image, imaged=names))
 
     @property
     def _stamp_text(self) -> str:

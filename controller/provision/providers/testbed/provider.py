@@ -89,9 +89,9 @@ class Testbed(Provider):
         )
         self._oar = Oar(Shell(self.ssh, self._frontend))
         self._job_name = f"provision-{order.name}"
-        self._counts = [(d.cluster, d.count) for each in order.resources.values() for d in each]
         self._vlan: int | None = None
         self._is_new_job = False
+        self._fitted_request: str | None = None
 
     def offer(self) -> None:
         return None
@@ -100,8 +100,15 @@ class Testbed(Provider):
         # The root partition is small and the home may be on NFS; /tmp has the rest of the disk.
         return f"/tmp/provision-{visit.login}"
 
+    @property
+    def folder_name(self) -> str:
+        # An earlier job, perhaps someone else's, may have left its files on these nodes.
+        held = self.order.ledger.reservation
+        return f"{self.order.name}.{held.job if held else None}.cluster"
+
     def request(self) -> str:
-        return resource_request(self._counts, self._spec.vlan, self._spec.walltime)
+        counts = [(d.cluster, d.count) for each in self.order.resources.values() for d in each]
+        return resource_request(counts, self._spec.vlan, self._spec.walltime)
 
     def preflight(self, *, force_deploy: bool) -> None:
         if self._spec.image:
@@ -135,14 +142,21 @@ class Testbed(Provider):
                 hint = "Take another cluster, or spread the services over more roles."
                 needed_mb = self.order.memory_mb[share.role]
                 require_memory(share.role, needed_mb, max(sizes), "the largest", hint)
-        self._counts = [(share.demand.cluster, share.granted) for share in possible.shares]
+        counts = [(share.demand.cluster, share.granted) for share in possible.shares]
+        self._fitted_request = resource_request(counts, self._spec.vlan, self._spec.walltime)
 
     def reserve(self) -> list[Host]:
         with self.order.progress.phase("Reserving nodes"):
             if job := self._live_job():
                 held = self.order.ledger.reservation
                 if not held or held.job != job.id:
-                    self._book(job.id)
+                    ours = held is not None and held.job is None
+                    self._book(job.id, adopted=job.is_running and not ours)
+                elif held.request != self.request():
+                    self.order.progress.warn(
+                        f"job {job.id} stays as it was reserved ({held.request}); "
+                        "other nodes or another walltime need `provision down` first"
+                    )
             else:
                 self._submit()
             hosts, self._vlan = self._oar.granted(self._wait_until_running())
@@ -156,21 +170,24 @@ class Testbed(Provider):
         try:
             job = self._oar.submit(
                 self._job_name,
-                self.request(),
+                self._fitted_request or self.request(),
                 deploy=bool(self._spec.image),
                 start=datetime.fromisoformat(self._spec.start) if booked else None,
             )
         except ProvisionError:
             # A failed oarsub may have queued a job all the same.
-            queued = self._live_job()
-            self.order.ledger.book(Reservation(queued.id, self._spec.image) if queued else None)
+            if queued := self._live_job():
+                self._book(queued.id)
+            else:
+                self.order.ledger.book(None)
             raise
         self._book(job)
         self._is_new_job = True
         self.reserved_just_now = not booked
 
-    def _book(self, job: int | None) -> None:
-        self.order.ledger.book(Reservation(job, self._spec.image))
+    def _book(self, job: int | None, *, adopted: bool = False) -> None:
+        reservation = Reservation(job, self._spec.image, request=self.request(), adopted=adopted)
+        self.order.ledger.book(reservation)
 
     def _wait_until_running(self) -> Job:
         began = time.monotonic()
@@ -206,11 +223,7 @@ class Testbed(Provider):
         if not image or not held:
             return hosts, {}
         imaging = Imaging(self.order, self._oar.shell, held, image, self._vlan)
-        lacking = hosts if force_deploy or self._is_new_job else imaging.lacking(hosts)
-        if not lacking:
-            return hosts, {}
-        with self.order.progress.phase(f"Imaging with {image}"):
-            failures = imaging.run(lacking)
+        failures = imaging.all(hosts) if force_deploy or self._is_new_job else imaging.rest(hosts)
         return [host for host in hosts if host.name not in failures], failures
 
     def lease(self) -> Lease | None:

@@ -11,7 +11,8 @@ __cassandra_daemons:
       cql: cql://{{ __cassandra_cql }}
     probes:
       - port: "{{ __cassandra_cql }}"
-      - command: ["{{ __cassandra_installed.home }}/bin/nodetool", status]
+      # nodetool keeps a history in the home folder.
+      - command: ["{{ __cassandra_installed.home }}/bin/nodetool", "-Duser.home={{ __common_tmp }}", status]
         match: '^UN '
         at_least: "{{ __cassandra_nodes | length }}"
         unmet: it does not see every node up

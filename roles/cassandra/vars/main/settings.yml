@@ -35,4 +35,8 @@ __cassandra_defaults:
   cassandra-env:
     JAVA_HOME: "{{ java_home }}"
     MAX_HEAP_SIZE: "{{ __cassandra_heap_mb }}M"
+    # Before 5.0, Cassandra's own script refuses the one size without the other.
+    HEAP_NEWSIZE: >-
+      {{ [__cassandra_heap_mb // 4, 100 * provision_node.cores] | min ~ 'M'
+         if cassandra_version | string | split('.') | first | int < 5 else none }}
     JMX_PORT: "{{ 7199 + provision_port_offset }}"

@@ -1,13 +1,16 @@
 ---
 # Read from the settings as written, so that a port or folder moved by the user is followed.
-__hadoop_hdfs: "{{ __hadoop_written.settings['hdfs-site'] }}"
-__hadoop_yarn: "{{ __hadoop_written.settings['yarn-site'] }}"
-__hadoop_namenode_web: http://{{ __hadoop_hdfs['dfs.namenode.http-address'] }}
+__hadoop_in_force: "{{ __hadoop_written.settings | provision.cluster.hadoop_properties(provision_user) }}"
+__hadoop_namenode_web: "{{ __hadoop_in_force['dfs.namenode.http-address'] | provision.cluster.web_url(__hadoop_master) }}"
 __hadoop_namesystem: "{{ __hadoop_namenode_web }}/jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState"
-__hadoop_resourcemanager_web: http://{{ __hadoop_yarn['yarn.resourcemanager.webapp.address'] }}
-__hadoop_history_web: http://{{ __hadoop_written.settings['mapred-site']['mapreduce.jobhistory.webapp.address'] }}
-__hadoop_name_dir: >-
-  {{ __hadoop_hdfs['dfs.namenode.name.dir'] | provision.cluster.text | split(',') | first | regex_replace('^file:', '') }}
+__hadoop_resourcemanager_web: >-
+  {{ __hadoop_in_force['yarn.resourcemanager.webapp.address'] | provision.cluster.web_url(__hadoop_master) }}
+__hadoop_history_web: >-
+  {{ __hadoop_in_force['mapreduce.jobhistory.webapp.address'] | provision.cluster.web_url(__hadoop_master) }}
+__hadoop_datanode_web: "{{ __hadoop_in_force['dfs.datanode.http.address'] | provision.cluster.web_url(__hadoop_here) }}"
+__hadoop_nodemanager_web: >-
+  {{ __hadoop_in_force['yarn.nodemanager.webapp.address'] | provision.cluster.web_url(__hadoop_here) }}
+__hadoop_name_dir: "{{ __hadoop_in_force['dfs.namenode.name.dir'] | split(',') | first | trim | urlsplit('path') }}"
 __hadoop_bin: "{{ __hadoop_installed.home }}/bin"
 
 __hadoop_daemons:
@@ -17,7 +20,7 @@ __hadoop_daemons:
       creates: "{{ __hadoop_name_dir }}/current/VERSION"
     command: ["{{ __hadoop_bin }}/hdfs", namenode]
     endpoints:
-      hdfs: "{{ __hadoop_written.settings['core-site']['fs.defaultFS'] }}"
+      hdfs: "{{ __hadoop_in_force['fs.defaultFS'] }}"
       namenode_web: "{{ __hadoop_namenode_web }}"
     probes:
       - url: "{{ __hadoop_namesystem }}"
@@ -30,7 +33,7 @@ __hadoop_daemons:
   datanode:
     command: ["{{ __hadoop_bin }}/hdfs", datanode]
     probes:
-      - url: http://{{ __hadoop_hdfs['dfs.datanode.http.address'] }}/jmx?qry=Hadoop:service=DataNode,name=DataNodeInfo
+      - url: "{{ __hadoop_datanode_web }}/jmx?qry=Hadoop:service=DataNode,name=DataNodeInfo"
         match: ActorState\W+RUNNING
         unmet: not registered with the NameNode
   resourcemanager:
@@ -46,7 +49,7 @@ __hadoop_daemons:
     setup: "{{ __hadoop_confine.setup }}"
     command: ["{{ __hadoop_bin }}/yarn", nodemanager]
     probes:
-      - url: http://{{ __hadoop_yarn['yarn.nodemanager.webapp.address'] }}/ws/v1/node/info
+      - url: "{{ __hadoop_nodemanager_web }}/ws/v1/node/info"
         match: '"nodeHealthy" *: *true'
         unmet: it reports itself unhealthy, usually for a full disk
   historyserver:

@@ -55,7 +55,9 @@ __hadoop_defaults:
       - TZ
       - PROVISION_DAEMON
     yarn.log-aggregation-enable: true
-    yarn.log.server.url: http://{{ __hadoop_master }}:19888/jobhistory/logs
+    yarn.log.server.url: >-
+      http://{{ __hadoop_master }}:{{ hadoop_config['mapred-site']['mapreduce.jobhistory.webapp.address']
+                                      | default('19888') | split(':') | last }}/jobhistory/logs
 
   mapred-site:
     mapreduce.framework.name: yarn

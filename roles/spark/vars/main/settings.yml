@@ -48,7 +48,8 @@ __spark_mode_defaults:
       spark.executor.memoryOverhead: "{{ __spark_overhead_mb }}m"
       # Every worker has Spark, so no job uploads it.
       spark.yarn.jars: local:{{ __spark_installed.home }}/jars/*
-      spark.yarn.historyServer.address: "{{ __spark_master }}:18080"
+      spark.yarn.historyServer.address: >-
+        {{ __spark_master }}:{{ spark_config['spark-defaults']['spark.history.ui.port'] | default(18080) }}
       spark.yarn.appMasterEnv.JAVA_HOME: "{{ java_home }}"
       spark.yarn.appMasterEnv.SPARK_LOCAL_IP: $NM_HOST
       spark.yarn.appMasterEnv.SPARK_LOCAL_HOSTNAME: $NM_HOST
