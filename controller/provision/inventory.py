@@ -53,6 +53,8 @@ def _cluster_variables(state: State) -> Variables:
     services = state.spec.services.chosen
     variables: Variables = {
         "ansible_pipelining": True,
+        # Ansible's default, less the -C that would compress every archive a second time.
+        "ansible_ssh_args": "-o ControlMaster=auto -o ControlPersist=300s",
         "provision_services": [service.name for service in services],
     }
     for service in services:

@@ -94,6 +94,8 @@ class Ssh:
             *(f"IdentityFile {_quote(identity)}" for identity in identities),
             f"Include {_quote(own / 'config')}",
             "Include /etc/ssh/ssh_config",
+            # Processors do AES in hardware, and archives are large.
+            "Ciphers ^aes128-gcm@openssh.com",
             "ConnectTimeout 20",
             "ServerAliveInterval 15",
         ]
