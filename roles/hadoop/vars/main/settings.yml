@@ -27,6 +27,7 @@ __hadoop_defaults:
     yarn.resourcemanager.webapp.address: "{{ __hadoop_master }}:8088"
     # The daemons start together, and the stock 30 s would be the time that `up` takes.
     yarn.resourcemanager.connect.retry-interval.ms: 1000
+    yarn.node-attribute.fs-store.root-dir: file://{{ __common_tmp }}/node-attributes
     yarn.scheduler.minimum-allocation-mb: 128
     yarn.scheduler.maximum-allocation-mb: "{{ hadoop_cluster.worker_mb }}"
     yarn.scheduler.maximum-allocation-vcores: "{{ hadoop_cluster.worker_cores }}"
