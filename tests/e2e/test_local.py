@@ -4,10 +4,10 @@ import io
 import os
 import re
 import signal
-import subprocess
 import tarfile
 from urllib.request import ProxyHandler, build_opener
 
+import psutil
 import pytest
 
 from support import ROOT, Provision, daemons_of, processes_mentioning, restarted
@@ -43,9 +43,9 @@ def test_the_web_endpoints_that_up_prints_answer(cluster):
 
 
 def test_daemons_listen_on_loopback_only(cluster):
-    sockets = subprocess.run(["ss", "-Hltnp"], capture_output=True, text=True, check=True).stdout
-    ours = {f"pid={pid}," for pid in cluster.pids().values()}
-    addresses = [line.split()[3] for line in sockets.splitlines() if any(p in line for p in ours)]
+    ours = cluster.pids().values()
+    sockets = [each for pid in ours for each in psutil.Process(pid).net_connections("tcp")]
+    addresses = [each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN]
     assert len(addresses) >= len(ours)
     assert [address for address in addresses if not address.startswith("127.")] == []
 

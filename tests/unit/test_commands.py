@@ -1,9 +1,12 @@
 """The command line, on bare local nodes."""
 
 import json
+import signal
 from importlib.metadata import version
 
 import pytest
+
+from support import processes_mentioning, wait_for
 
 BARE = "name: {}\nresources: {{master: 1, worker: 2}}\n"
 
@@ -107,6 +110,22 @@ def test_commands_never_guess_among_clusters(provision):
     first, second = provision.json("-c", "a.yml", "status"), provision.json("status", "-c", "b")
     assert (first["name"], second["name"]) == ("a", "b")
     assert first["nodes"][0]["address"] != second["nodes"][0]["address"]
+
+
+def test_an_interruption_ends_ansible_and_what_it_runs(provision):
+    started = provision.folder / "started"
+    task = f"shell: touch {started}; sleep 600"
+    provision.write(f"- hosts: master\n  gather_facts: false\n  tasks:\n    - {task}", "long.yml")
+    provision.write(BARE.format("a") + "playbooks: [long.yml]")
+    with provision.start("up") as up:
+        try:
+            wait_for(started.exists)
+        finally:
+            up.send_signal(signal.SIGTERM)
+        up.communicate()
+    assert up.returncode == 130
+    wait_for(lambda: not processes_mentioning(str(provision.home)))
+    assert provision.json("status", code=1)["state"] == "failed"
 
 
 @pytest.mark.parametrize("outcome", ["passes", "fails"])

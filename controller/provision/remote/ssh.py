@@ -34,18 +34,17 @@ class Ssh:
     entrance: str = "localhost"
 
     def command(self, route: Route) -> list[str]:
-        user = ["-l", route.user] if route.user else []
-        port = ["-p", str(route.port)] if route.port else []
-        return ["ssh", *self.options(route), *user, *port, route.host]
+        _ = self._written_config
+        return self._command(route)
 
     def options(self, route: Route) -> list[str]:
         """All but the destination, which Ansible adds by itself."""
-        options = ["-F", str(self.config)]
+        options = ["-F", str(self._config)]
         if route.transient:
             options += ["-o", f"UserKnownHostsFile={_quote(self._pins)}"]
         if route.via:
             # ProxyJump would do, but it passes our -F to a shell without quotes.
-            *hop, host = self.command(route.via)
+            *hop, host = self._command(route.via)
             proxy = shlex.join(hop).replace("%", "%%")
             options += ["-o", f"ProxyCommand={proxy} -W %h:%p {host}"]
         return options
@@ -71,14 +70,22 @@ class Ssh:
             hint="Make one with `ssh-keygen`, or name a private key in `provider.key`.",
         )
 
+    def _command(self, route: Route) -> list[str]:
+        user = ["-l", route.user] if route.user else []
+        port = ["-p", str(route.port)] if route.port else []
+        return ["ssh", *self.options(route), *user, *port, route.host]
+
+    @property
+    def _config(self) -> Path:
+        return self.folder / "ssh_config"
+
     @property
     def _pins(self) -> Path:
         return self.folder / "known_hosts"
 
     @cached_property
-    def config(self) -> Path:
-        if not shutil.which("ssh"):
-            raise InputError("there is no `ssh` on the PATH", hint="Install OpenSSH's client.")
+    def _written_config(self) -> Path:
+        """Written on first use, so that planning leaves no file."""
         # SSH itself goes by the account's home, whatever $HOME says.
         own = Path(pwd.getpwuid(os.getuid()).pw_dir, ".ssh")
         # Naming one identity switches the usual ones off, and a gateway may need those.
@@ -99,9 +106,8 @@ class Ssh:
             "ConnectTimeout 20",
             "ServerAliveInterval 15",
         ]
-        path = self.folder / "ssh_config"
-        write_atomically(path, "\n".join(lines) + "\n")
-        return path
+        write_atomically(self._config, "\n".join(lines) + "\n")
+        return self._config
 
 
 def _identities(destination: str) -> list[Path]:
@@ -112,6 +118,10 @@ def _identities(destination: str) -> list[Path]:
 
 
 def _output(*command: str) -> str:
+    if not shutil.which(command[0]):
+        raise InputError(
+            f"there is no `{command[0]}` on the PATH", hint="Install OpenSSH's client."
+        )
     done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     return "" if done.returncode else done.stdout
 
