@@ -66,10 +66,10 @@ def test_a_daemon_that_dies_fails_up_with_its_output_and_a_fix_repairs_it(provis
         services:
           spark: {source: registry, config: {spark-env: {SPARK_WORKER_OPTS: FLAG}}}
     """
-    provision.write(file.replace("FLAG", "-XX:+NoSuchFlag"))
+    provision.write(file.replace("FLAG", "-Xms999g"))
     errors = provision("up", code=1).stderr
     assert "worker-1: Wait for Spark: worker has exited" in errors
-    assert "NoSuchFlag" in errors
+    assert "Initial heap size" in errors
     assert processes_mentioning("provision.cluster.site") == []
     assert "worker on worker-1: not running" in provision("check", code=1).stdout
     before = daemons_of(provision.json("status", code=1))
