@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sysconfig
 import textwrap
@@ -51,6 +52,8 @@ class Provision:
             [*self.prefix, self.program, *arguments],
             cwd=self.folder,
             env=self.env,
+            # A shell's background job, which the tests may be, passes on an ignored SIGINT.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
