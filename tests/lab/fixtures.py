@@ -50,6 +50,10 @@ class Lab:
         """Make nodes fail their next `times` deployments, or all of them."""
         self._control("fail", *nodes, *([] if times is None else ["--times", times]))
 
+    def reboot(self, *nodes: str) -> None:
+        """Kill nodes and boot them again from their disks. Returns when sshd answers."""
+        self._control("reboot", *nodes)
+
     def deployments(self) -> list[dict]:
         """Every accepted kadeploy3 call: its nodes, image, vlan and failed nodes."""
         return [json.loads(line) for line in self._control("deployments").splitlines()]

@@ -1,12 +1,14 @@
-# Process 1 of a machine: assembles its root file system, prints its outer pid, reaps orphans.
-# Arguments: HOSTNAME FOLDER LOWER_LAYERS [SHARE MOUNT_POINT]...
+# Process 1 of a machine: assembles its root file system, prints its outer pid, becomes its init.
+# Arguments: HOSTNAME FOLDER LOWER_LAYERS INIT_COMMAND [SHARE MOUNT_POINT]...
 set -eu
-hostname=$1 folder=$2 lower=$3
-shift 3
+hostname=$1 folder=$2 lower=$3 init=$4
+shift 4
 root=$folder/root
 read -r outer_pid _ < /proc/self/stat
 
 # Nothing on a throw-away layer has to reach the disk, so "volatile" skips every fsync.
+# It leaves a mark that would refuse the next boot.
+rm -rf "$folder/work/work"
 mount -t overlay -o "volatile,lowerdir=$lower,upperdir=$folder/upper,workdir=$folder/work" \
     overlay "$root"
 while [ $# -gt 0 ]; do
@@ -43,4 +45,6 @@ pivot_root . run/host
 umount --lazy /run/host
 rmdir /run/host
 echo "$outer_pid"
-exec catatonit -P < /dev/null > /dev/null 2>&1
+# Waits for the end of its input, so that an init can find the network ready.
+read -r _ || true
+exec sh -euc "$init" < /dev/null > /dev/null 2>&1

@@ -1,5 +1,4 @@
-# Starts sshd with a new host key, and OAR's sshd where the image has one.
-ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key
+# Starts sshd, and OAR's sshd where the image has one.
 
 # sshd detaches before it listens, and writes its pid file after.
 start() {

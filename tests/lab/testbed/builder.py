@@ -1,4 +1,4 @@
-"""Builds the images that are missing. Runs as process 1 of a pid namespace of its own."""
+"""Builds the images named as arguments. Runs as process 1 of a pid namespace of its own."""
 
 import os
 import sys
@@ -10,13 +10,13 @@ from .machine import Machine
 from .mirror import Mirror
 
 
-def build_tree(image: Image, mirror: Mirror) -> None:
-    if not image.folder.is_dir():
+def build_tree(image: Image, wanted: list[Image], mirror: Mirror) -> None:
+    if image in wanted:
         started = time.monotonic()
         _build(image, mirror)
         print(f"lab: built {image.name} in {time.monotonic() - started:.0f} s", file=sys.stderr)
     children = [child for child in images.ALL if child.parent == image]
-    commands.in_parallel(lambda child: build_tree(child, mirror), children)
+    commands.in_parallel(lambda child: build_tree(child, wanted, mirror), children)
 
 
 def _build(image: Image, mirror: Mirror) -> None:
@@ -31,7 +31,8 @@ def _build(image: Image, mirror: Mirror) -> None:
     kernel.raise_loopback(machine.network_namespace)
     mirror.serve(kernel.listen_in(machine.network_namespace, "127.0.0.1", 80))
     machine.write("/etc/hosts", f"127.0.0.1 localhost builder {topology.MIRROR.fqdn()}\n")
-    machine.script(image.recipe, *image.arguments)
+    for recipe in image.recipes:
+        machine.script(recipe, *image.arguments)
     # Package lists go too: as on a real image, nothing installs before `apt-get update`.
     machine.run("sh", "-c", "apt-get clean; rm -rf /var/lib/apt/lists/* /etc/ssh/ssh_host_*")
     machine.write("/etc/hosts", "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n")
@@ -42,9 +43,10 @@ def _build(image: Image, mirror: Mirror) -> None:
 def main() -> None:
     os.umask(0o022)
     mirror = Mirror(layout.BUILD / "mirror")
+    wanted = [image for image in images.ALL if image.name in sys.argv[1:]]
     try:
         commands.in_parallel(
-            lambda image: build_tree(image, mirror),
+            lambda image: build_tree(image, wanted, mirror),
             [image for image in images.ALL if not image.parent],
         )
     except LabError as error:

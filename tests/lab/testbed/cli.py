@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import LabError, commands, lifecycle, machine, topology, workstation
+from . import LabError, commands, images, lifecycle, machine, topology, workstation
 from .control import RefusedError
 
 
@@ -46,6 +46,14 @@ def _status(_: argparse.Namespace) -> None:
     sys.exit(0 if running else 1)
 
 
+def _build(arguments: argparse.Namespace) -> None:
+    lifecycle.build([images.DEPLOYABLE[arguments.image]] if arguments.image else images.REQUIRED)
+
+
+def _reboot(arguments: argparse.Namespace) -> None:
+    lifecycle.ask("reboot", names=arguments.nodes)
+
+
 def _fail(arguments: argparse.Namespace) -> None:
     if arguments.clear:
         lifecycle.ask("clear_failures")
@@ -77,11 +85,16 @@ def _parser() -> argparse.ArgumentParser:
 
     command("up", lambda _: lifecycle.up(), "start the lab, unless it is running")
     command("down", lambda _: lifecycle.down(), "remove the lab, and keep its images")
-    command("build", lambda _: lifecycle.build(), "only build the images that are missing")
     command("status", _status, "exit 0 if the lab is running")
     command("jobs", lambda _: _print_lines("jobs"), "print OAR's unfinished jobs")
     command("deployments", lambda _: _print_lines("deployments"), "print what kadeploy3 did")
     command("reset", lambda _: lifecycle.ask("reset"), "end all jobs; forget failures and the log")
+
+    build = command("build", _build, "only build the images that are missing")
+    build.add_argument("image", nargs="?", choices=images.DEPLOYABLE, help="default: those of `up`")
+
+    reboot = command("reboot", _reboot, "kill nodes and boot them again from their disks")
+    reboot.add_argument("nodes", nargs="+", metavar="NODE")
 
     fail = command("fail", _fail, "make nodes fail to deploy")
     target = fail.add_mutually_exclusive_group(required=True)

@@ -6,6 +6,8 @@ from pathlib import Path
 from . import commands, layout, topology
 from .machine import Machine
 
+_HOST_KEY = "/etc/ssh/ssh_host_ed25519_key"
+
 
 def make_key(private: Path) -> str:
     """Return the public half."""
@@ -25,6 +27,11 @@ def make_homes(workstation_key: str) -> None:
 
 
 def start_sshd(machine: Machine) -> str:
-    """Start sshd with a new host key, and return the key. It listens once this returns."""
-    machine.script(layout.GUEST / "start-sshd.sh")
-    return machine.run("cat", "/etc/ssh/ssh_host_ed25519_key.pub")
+    """Return the host key, which is new on a fresh disk. sshd listens once this returns."""
+    machine.run("sh", "-c", '[ -e "$0" ] || ssh-keygen -q -t ed25519 -N "" -f "$0"', _HOST_KEY)
+    if machine.systemd:
+        machine.start_systemd()
+        commands.wait_until(lambda: machine.run("ss", "-Hltn", "sport = 22"), "sshd", timeout=60)
+    else:
+        machine.script(layout.GUEST / "start-sshd.sh")
+    return machine.run("cat", f"{_HOST_KEY}.pub")

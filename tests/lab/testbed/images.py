@@ -14,10 +14,12 @@ class Image:
     name: str
     parent: "Image | None" = None
     suite: str = "bookworm"
+    systemd: bool = False
 
     @property
-    def recipe(self) -> Path:
-        return layout.RECIPES / f"{self.name}.sh"
+    def recipes(self) -> list[Path]:
+        names = [self.name] if self.parent else ["base", self.name]
+        return [layout.RECIPES / f"{name}.sh" for name in names]
 
     @cached_property
     def arguments(self) -> list[str]:
@@ -30,7 +32,7 @@ class Image:
             ground = self.parent.folder.name
         else:
             ground = (layout.SOURCE / "testbed" / "bootstrap.py").read_text()
-        inputs = "\0".join([ground, self.recipe.read_text(), *self.arguments])
+        inputs = "\0".join([ground, *map(Path.read_text, self.recipes), *self.arguments])
         return layout.IMAGES / f"{self.name}-{hashlib.sha256(inputs.encode()).hexdigest()[:12]}"
 
     @property
@@ -42,14 +44,18 @@ DEBIAN12_MIN = Image("debian12-min")
 OAR_NODE = Image("oar-node", DEBIAN12_MIN)
 STANDARD = Image("standard", OAR_NODE)
 FRONTEND = Image("frontend", OAR_NODE)
-ALL = [DEBIAN12_MIN, OAR_NODE, FRONTEND, STANDARD]
+DEBIAN13_MIN = Image("debian13-min", suite="trixie", systemd=True)
+# What the lab needs to start. The others are built on demand.
+REQUIRED = [DEBIAN12_MIN, OAR_NODE, FRONTEND, STANDARD]
+ALL = [*REQUIRED, DEBIAN13_MIN]
 
 # What Kadeploy knows, aliases included.
-DEPLOYABLE = {"debian12-min": DEBIAN12_MIN, "debian12-x64-min": DEBIAN12_MIN}
-
-
-def are_built() -> bool:
-    return all(image.folder.is_dir() for image in ALL)
+DEPLOYABLE = {
+    "debian12-min": DEBIAN12_MIN,
+    "debian12-x64-min": DEBIAN12_MIN,
+    "debian13-min": DEBIAN13_MIN,
+    "debian13-x64-min": DEBIAN13_MIN,
+}
 
 
 def remove_outdated() -> None:

@@ -9,19 +9,25 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import LabError, commands, control, images, layout
+from . import LabError, cgroups, commands, control, images, layout
 
 _OWN_PID_NAMESPACE = ("unshare", "--pid", "--mount-proc", "--kill-child")
 _PYTHON_MODULE = (sys.executable, "-BEsm")
 
 
-def build() -> None:
-    with _exclusively():
-        _build()
+def build(wanted: Sequence[images.Image] = images.REQUIRED) -> None:
+    def missing() -> list[str]:
+        return [image.name for image in wanted if not image.folder.is_dir()]
+
+    if missing():
+        # A lock of its own, so that `down` does not wait for a deployment's build.
+        with _exclusively("build.lock"):
+            if names := missing():
+                _build(names)
 
 
 def up() -> None:
@@ -29,7 +35,7 @@ def up() -> None:
         if is_running():
             return
         _stop()
-        _build()
+        build()
         images.remove_outdated()
         try:
             _start()
@@ -69,9 +75,9 @@ def supervisor_pid() -> int | None:
 
 
 @contextlib.contextmanager
-def _exclusively() -> Iterator[None]:
+def _exclusively(name: str = "lock") -> Iterator[None]:
     layout.ROOT.mkdir(parents=True, exist_ok=True)
-    with (layout.ROOT / "lock").open("w") as lock:
+    with (layout.ROOT / name).open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
@@ -83,14 +89,12 @@ def _fresh_folder(folder: Path) -> None:
     folder.mkdir(mode=0o700)
 
 
-def _build() -> None:
-    if images.are_built():
-        return
+def _build(names: list[str]) -> None:
     print("lab: building images, which takes a minute or two", file=sys.stderr)
     layout.IMAGES.mkdir(mode=0o700, exist_ok=True)
     _fresh_folder(layout.BUILD)
     ends_with_us = ("setpriv", "--pdeathsig=KILL")
-    argv = [*ends_with_us, *_OWN_PID_NAMESPACE, *_PYTHON_MODULE, "testbed.builder"]
+    argv = [*ends_with_us, *_OWN_PID_NAMESPACE, *_PYTHON_MODULE, "testbed.builder", *names]
     if subprocess.run(argv, cwd=layout.SOURCE, env=_environment()).returncode != 0:
         raise LabError("the images could not be built")
     shutil.rmtree(layout.BUILD)
@@ -129,6 +133,7 @@ def _stop() -> None:
             # A namespace's process 1 is the last of its processes to end.
             if not select.select([process], [], [], 120)[0]:
                 raise LabError(f"process {pid} did not end")
+    cgroups.remove(layout.CGROUP.resolve())
     if layout.RUN.exists():
         shutil.rmtree(layout.RUN)
 

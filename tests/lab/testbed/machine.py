@@ -1,23 +1,26 @@
 """A machine: its own namespaces and init, on a writable layer over read-only ones."""
 
 import os
+import shlex
 import shutil
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from . import LabError, commands, layout
+from . import LabError, cgroups, commands, layout
 
 # Root on a machine shares the host's kernel, and has no business with these.
 _DROPPED_CAPABILITIES = "-sys_module,-sys_time,-sys_boot,-sys_rawio,-syslog"
+_DROP_CAPABILITIES = ("setpriv", f"--bounding-set={_DROPPED_CAPABILITIES}")
 
 
 def enter_prefix(init_pid: int) -> list[str]:
     """The words that run a command as root on the machine with this init."""
     return [
-        *("setpriv", f"--bounding-set={_DROPPED_CAPABILITIES}"),
+        *_DROP_CAPABILITIES,
         *("nsenter", f"--target={init_pid}", "--mount", "--uts", "--ipc", "--net", "--pid"),
+        "--cgroup",
     ]
 
 
@@ -30,9 +33,13 @@ class Machine:
         folder: Path,
         layers: Sequence[Path],
         shares: Mapping[str, Path] | None = None,
+        systemd: bool = False,
     ) -> None:
         """`layers` go from top to bottom; `shares` maps mount points to the lab's folders."""
         self.folder = folder
+        self.systemd = systemd
+        self._cgroup = cgroups.make(folder.name) if systemd else None
+        init = _systemd_command() if systemd else "exec catatonit -P"
         for part in ("upper", "work", "root"):
             (folder / part).mkdir(parents=True, exist_ok=True)
         # Relative paths keep a comma or colon in the lab's own path out of the mount options.
@@ -41,11 +48,12 @@ class Machine:
         self._process = subprocess.Popen(
             [
                 *("unshare", "--mount", "--uts", "--ipc", "--net", "--pid", "--kill-child"),
-                *("sh", layout.GUEST / "init.sh", hostname, _relative(folder), lower, *mounts),
+                *("sh", layout.GUEST / "init.sh", hostname, _relative(folder), lower, init),
+                *mounts,
             ],
             cwd=layout.ROOT,
             env=commands.CLEAN_ENVIRONMENT,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -56,6 +64,13 @@ class Machine:
                 self._process.kill()
                 raise LabError(f"{hostname} did not start: {report}{output.read()}")
         self.pid = int(report)
+        if not systemd:
+            self._process.stdin.close()
+
+    def start_systemd(self) -> None:
+        """Held back until now, so that units find their network and keys."""
+        (self._cgroup / "cgroup.procs").write_text(str(self.pid))
+        self._process.stdin.close()
 
     @property
     def alive(self) -> bool:
@@ -83,10 +98,17 @@ class Machine:
         if self.alive:
             os.kill(self.pid, signal.SIGKILL)
         self._process.wait()
+        if self._cgroup:
+            cgroups.remove(self._cgroup)
 
     def destroy(self) -> None:
         self.halt()
         shutil.rmtree(self.folder)
+
+
+def _systemd_command() -> str:
+    script = (layout.GUEST / "systemd.sh").read_text()
+    return shlex.join(["exec", *_DROP_CAPABILITIES, "unshare", "--cgroup", "sh", "-euc", script])
 
 
 def _relative(path: Path) -> str:

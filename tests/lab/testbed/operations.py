@@ -2,7 +2,7 @@
 
 import threading
 
-from . import commands, images, topology
+from . import commands, images, lifecycle, topology
 from .control import RefusedError
 from .nodes import Rack
 from .oar import Job, Oar
@@ -53,11 +53,18 @@ class Operations:
     def deploy(
         self, user: str, names: list[str], image: str, owner: str | None, vlan: str | None, key: str
     ) -> dict:
-        with self._lock:
+        def check() -> tuple[list[Node], Network]:
             nodes = self._deployable_nodes(user, names)
             if image not in images.DEPLOYABLE or owner not in (None, _PUBLIC_IMAGES_OWNER):
                 raise RefusedError(f"The environment {image} cannot be loaded", BAD_ENVIRONMENT)
-            network = self._usable_network(user, vlan or "DEFAULT")
+            return nodes, self._usable_network(user, vlan or "DEFAULT")
+
+        with self._lock:
+            check()
+        # Other jobs go on during a build, and this one may end.
+        lifecycle.build([images.DEPLOYABLE[image]])
+        with self._lock:
+            nodes, network = check()
             failed = [node for node in nodes if self._failures_left.get(node, 0) > 0]
             for node in failed:
                 self._failures_left[node] -= 1
@@ -115,6 +122,13 @@ class Operations:
         nodes = [find_node(name) for name in names]
         with self._lock:
             self._failures_left |= dict.fromkeys(nodes, float("inf") if times is None else times)
+
+    def reboot(self, names: list[str]) -> None:
+        nodes = dict.fromkeys(find_node(name) for name in names)
+        with self._lock:
+            if wiped := [node.name for node in nodes if node not in self._rack.machines]:
+                raise RefusedError(f"nothing to boot on {', '.join(wiped)}", BAD_NODE_LIST)
+            commands.in_parallel(self._rack.reboot, nodes)
 
     def clear_failures(self) -> None:
         with self._lock:

@@ -99,6 +99,7 @@ class Supervisor:
                 "fail": operations.fail,
                 "clear_failures": operations.clear_failures,
                 "deployments": operations.deployments,
+                "reboot": operations.reboot,
                 "reset": operations.reset,
                 "jobs": self._oar.unfinished_jobs,
                 "init_pid": self.init_pid,
