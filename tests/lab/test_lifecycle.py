@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from lab.testbed import layout
+from lab.testbed import images, layout
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
@@ -61,6 +61,26 @@ def test_a_second_lab_in_an_awkward_folder_leaves_nothing_behind(lab, tmp_path):
     assert not (folder / "run").exists()
     assert host_state() == before
     assert lab.run("ssh", "frontend", "oarstat").returncode == 0
+
+
+def test_a_deployment_builds_its_image_and_down_removes_its_cgroup(lab, tmp_path, monkeypatch):
+    (tmp_path / "images").mkdir()
+    for image in images.REQUIRED:
+        (tmp_path / "images" / image.folder.name).symlink_to(image.folder)
+    (tmp_path / "mirror").symlink_to(layout.MIRROR_CACHE)
+    on_demand = tmp_path / "images" / images.DEBIAN13_MIN.folder.name
+    monkeypatch.setenv("PROVISION_LAB_DIR", str(tmp_path))
+    try:
+        subprocess.run([*lab.command, "up"], check=True)
+        assert not on_demand.exists()
+        (node,) = lab.start_job("-t", "deploy", "-l", "host=1")["nodes"]
+        done = lab.frontend("kadeploy3", "-e", "debian13-min", "-m", node)
+        assert done.returncode == 0, done.stderr
+        assert on_demand.is_dir()
+        cgroup = (tmp_path / "run/cgroup").resolve(strict=True)
+    finally:
+        subprocess.run([*lab.command, "down"], check=True)
+    assert not cgroup.exists()
 
 
 def is_alive(pid):
