@@ -4,22 +4,37 @@
   gather_facts: false
   any_errors_fatal: true
   vars:
-    # A role leaves alone the hosts that are in none of its groups. Spark comes after Hadoop.
+    # A role leaves alone the hosts that are in none of its groups. Spark comes after the others.
     __roles: "{{ provision_services | default(['cassandra', 'hadoop', 'spark']) }}"
+    # The roles then share one survey of each node, and leave their preflight to this playbook.
+    __common_site: true
+    provision_wait: false
   tasks:
+    - name: Forget what earlier plays saw
+      ansible.builtin.set_fact:
+        provision_node: null
+      tags: always
+
+    - name: Check every service before changing any
+      ansible.builtin.include_role:
+        name: provision.cluster.{{ __role }}
+        tasks_from: preflight
+      loop: "{{ __roles }}"
+      loop_control: &each_role
+        loop_var: __role
+      tags: always
+
     - name: Start every service, without waiting for any
       ansible.builtin.include_role:
         name: provision.cluster.{{ __role }}
-      vars:
-        provision_wait: false
       loop: "{{ __roles }}"
-      loop_control:
-        loop_var: __role
+      loop_control: *each_role
+      tags: always
 
     - name: Wait for them all
       ansible.builtin.include_role:
         name: provision.cluster.{{ __role }}
         tasks_from: wait
-      loop: "{{ __roles | reject('eq', 'java') }}"
-      loop_control:
-        loop_var: __role
+      loop: "{{ __roles }}"
+      loop_control: *each_role
+      tags: always

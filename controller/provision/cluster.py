@@ -86,7 +86,7 @@ class Cluster:
 
     def fetch(self) -> dict[str, Path]:
         """Fill the archive cache, and return each service's archive."""
-        archives, jdks = lifecycle.fetch_archives(self.spec, self._progress)
+        archives, jdks, _ = lifecycle.fetch_archives(self.spec, self._progress)
         fallback = {"java": jdks[-1].archive} if jdks else {}
         return {name: archive.path for name, archive in (fallback | archives).items()}
 

@@ -3,27 +3,41 @@
 from pathlib import Path
 
 from ansible_collections.provision.cluster.plugins.module_utils import machine
+from ansible_collections.provision.cluster.plugins.module_utils.versions import (
+    is_later_series,
+    numbers,
+)
+from ansible_collections.provision.cluster.plugins.plugin_utils import properties, releases
 from ansible_collections.provision.cluster.plugins.plugin_utils.catalog import (
+    DEFAULT_JAVA,
     ROLES,
+    VERSION,
     Daemon,
     Product,
     Series,
     catalog,
-    numbers,
 )
 from ansible_collections.provision.cluster.plugins.plugin_utils.sizing import least_memory_mb
+from ansible_collections.provision.cluster.plugins.plugin_utils.wording import suggest, unknown
 
 __all__ = [
+    "DEFAULT_JAVA",
     "MODULE_UTILS",
     "SEARCH_PATH",
     "SITE",
+    "VERSION",
     "Daemon",
     "Product",
     "Series",
     "catalog",
+    "is_later_series",
     "least_memory_mb",
     "machine",
     "numbers",
+    "properties",
+    "releases",
+    "suggest",
+    "unknown",
 ]
 
 SITE = "provision.cluster.site"

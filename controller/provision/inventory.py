@@ -55,6 +55,10 @@ def _cluster_variables(state: State) -> Variables:
         "ansible_pipelining": True,
         # Ansible's default, less the -C that would compress every archive a second time.
         "ansible_ssh_args": "-o ControlMaster=auto -o ControlPersist=300s",
+        # A daemon that an experiment kills should stay dead.
+        "provision_restart_on_failure": False,
+        # The controller fetches what the role reports missing, from the file's source.
+        "java_download": False,
         "provision_services": [service.name for service in services],
     }
     for service in services:
@@ -67,6 +71,8 @@ def _cluster_variables(state: State) -> Variables:
             {"version": jdk.version, "architecture": jdk.architecture, **_source(jdk.archive)}
             for jdk in state.jdks
         ]
+    if state.connector:
+        variables["spark_connector_jar"] = str(state.connector)
     return variables
 
 

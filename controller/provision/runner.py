@@ -25,7 +25,7 @@ class Outcome:
     succeeded: bool = False
     changes: int = 0
     failures: list[str] = field(default_factory=list)
-    # What the tasks returned, by module name.
+    # What the failed tasks returned, by module name.
     results: dict[str, list[Mapping[str, Any]]] = field(default_factory=dict)
 
 
@@ -47,9 +47,9 @@ class _Watcher:
                 self._task, self._task_began = task, time.monotonic()
             case "runner_on_ok":
                 self.outcome.changes += bool(result.get("changed"))
-                self.outcome.results.setdefault(data["task_action"], []).append(result)
             case "runner_on_failed" | "runner_on_unreachable" if not self._excused(data):
                 self.outcome.failures.append(f"{data['host']}: {task}: {_cause(result)}")
+                self.outcome.results.setdefault(data["task_action"], []).append(result)
                 if data["task_action"] == _NO_USE_GOING_ON:
                     self.stop()
         # No file for each event: the log has it all.
@@ -144,5 +144,10 @@ def _close_connections(sockets: Path) -> None:
 
 
 def _cause(result: Mapping[str, Any]) -> str:
+    result = next((item for item in result.get("results", ()) if _failed(item)), result)
     parts = (result.get(key) for key in ("msg", "stderr", "module_stderr"))
     return "\n".join(dict.fromkeys(str(part).strip() for part in parts if part)) or "failed"
+
+
+def _failed(item: Mapping[str, Any]) -> bool:
+    return bool(item.get("failed") or item.get("unreachable"))

@@ -38,7 +38,9 @@ class Spec(Model):
     @property
     def warnings(self) -> list[str]:
         warnings = (
-            each.warning_about(each.version) for each in self.services.packaged if each.version
+            each.product.warning_about(each.version)
+            for each in self.services.packaged
+            if each.version
         )
         return [warning for warning in warnings if warning]
 

@@ -53,6 +53,7 @@ class State(BaseModel):
     holders: tuple[DataHolder, ...] = ()
     archives: dict[str, Archive] = {}
     jdks: tuple[FallbackJdk, ...] = ()
+    connector: Path | None = None
 
     @property
     def layout(self) -> Layout:

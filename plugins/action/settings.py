@@ -2,49 +2,107 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ansible.errors import AnsibleActionFail
-from ansible.plugins.action import ActionBase
 from ansible.template import trust_as_template
 
-from ..plugin_utils.catalog import ROLES, catalog
-from ..plugin_utils.properties import fingerprints, merge
+from ..module_utils import folder, system
+from ..plugin_utils.action import Action
+from ..plugin_utils.catalog import ROLES, Product, catalog
+from ..plugin_utils.properties import Settings, fingerprints
+
+Facts = Mapping[str, Any]
 
 
-class ActionModule(ActionBase):
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        args = dict(self._task.args)
-        product = catalog()[args.pop("product")]
-        settings = merge(args.pop("defaults", {}), args.pop("config", None) or {})
-        if unknown := sorted(settings.keys() - product.files.keys()):
-            raise AnsibleActionFail(
-                f"{product.name}_config names the file {unknown[0]!r}; "
-                f"the known ones are {', '.join(product.files)}"
-            )
-        folders = [str(ROLES / role / "templates") for role in (product.name, "common")]
+class ActionModule(Action):
+    def act(
+        self,
+        plan: Facts,
+        java_home: str,
+        settings: Settings | None = None,
+        stock: str | None = None,
+        templates: Mapping[str, str] | None = None,
+        folders: Sequence[str] = (),
+        open_folders: Sequence[str] = (),
+        daemons: Mapping[str, Facts] | None = None,
+        exports: Facts | None = None,
+    ) -> dict[str, Any]:
+        product, node = catalog()[plan["product"]], self.variables.get("provision_node")
+        settings, here = settings or {}, plan["dir"]
+        shared = {"plan": plan, "settings": settings, "java_home": java_home}
+        shared["limits"] = {"files": system.MOST_OPEN_FILES, "processes": system.MOST_PROCESSES}
 
         def render(template: str, **variables: Any) -> str:
             templar = self._templar.copy_with_new_env(
-                searchpath=folders,
-                available_variables={**(task_vars or {}), "settings": settings, **variables},
+                searchpath=[str(ROLES / role / "templates") for role in (product.name, "common")],
+                available_variables={**self.variables.raw, **shared, **variables},
             )
             source = trust_as_template(f"{{% include '{template}' %}}")
-            return str(templar.template(source, overrides={"trim_blocks": True}) or "")
+            text = templar.template(source, overrides={"trim_blocks": True}) or ""
+            return str(text).removesuffix("\n") + "\n"
 
-        files = {path: render(template) for path, template in args.pop("templates", {}).items()}
+        own = {f"{here}/{path}": template for path, template in (templates or {}).items()}
+        files = {path: render(name) for path, name in (_standard(plan, node) | own).items()}
         extended = []
         for name, properties in settings.items():
             file = product.files[name]
-            path = f"{args['conf_dir']}/{name}.{file.extension}"
+            path = f"{here}/conf/{name}.{file.extension}"
             files[path] = render(file.template, properties=properties)
             if file.extends_stock:
                 extended.append(path)
 
-        module_args = {**args, "files": files, "extended": extended}
-        return {
-            **self._execute_module(module_args=module_args, task_vars=task_vars),
-            "settings": settings,
-            "fingerprints": fingerprints(product, settings),
+        deployment = {
+            "version": plan["version"],
+            "uses": [*plan["homes"].values(), java_home],
+            "daemons": _describe(product, plan, node, settings, daemons or {}),
+            "exports": exports or {},
         }
+        result = self.call(
+            "settings",
+            base_dir=node["base_dir"],
+            install_dir=node["install_dir"],
+            product=product.name,
+            deployment=deployment,
+            files=files,
+            extended=extended,
+            stock_dir=stock and f"{plan['homes'][product.name]}/{stock}",
+            owner=node["user"],
+            folders=[f"{node['base_dir']}/work", *(f"{here}/{name}" for name in folders)],
+            open_folders=[f"{here}/{name}" for name in open_folders],
+            open_mode="3777" if node["manage_system"] else "755",
+        )
+        deployments = {**node["deployments"], product.name: deployment}
+        return {**result, "node": {**node, "deployments": deployments}}
+
+
+def _standard(plan: Facts, node: Facts) -> dict[str, str]:
+    """The templates of every role, by their paths."""
+    base_dir, product = node["base_dir"], plan["product"]
+    templates = {
+        folder.profile(base_dir, "node"): "node-profile.sh.j2",
+        folder.profile(base_dir, product): "profile.sh.j2",
+    }
+    if plan["daemons"] and node["loopback"]:
+        templates[folder.deployment(base_dir, product).with_name("hosts")] = "hosts.j2"
+    if node["manage_system"]:
+        templates[system.login_profile(base_dir)] = "login-profile.sh.j2"
+        templates[system.limits(base_dir)] = "limits.conf.j2"
+        if plan["daemons"]:
+            templates[system.log_rotation(base_dir, product)] = "logrotate.j2"
+    return {str(path): template for path, template in templates.items()}
+
+
+def _describe(
+    product: Product, plan: Facts, node: Facts, settings: Settings, daemons: Mapping[str, Facts]
+) -> dict[str, Any]:
+    """This node's daemons, each with a fingerprint of all that it takes a restart to change."""
+    read, described = fingerprints(product, settings), {}
+    for daemon in (daemon for daemon in product.daemons if daemon.name in plan["daemons"]):
+        spec = {**daemons[daemon.name], "user": node["user"], "systemd": plan["systemd"]}
+        inputs = [read[daemon.name], *(spec[key] for key in ("command", "env", "user", "systemd"))]
+        digest = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+        described[daemon.name] = {**spec, "fingerprint": digest, "holds_data": daemon.holds_data}
+    return described

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ..plugin_utils.properties import text
+from ..plugin_utils.properties import merge, text
 
 
 def property_value(value: Any) -> str:
@@ -25,5 +25,10 @@ def _escape(match: re.Match[str]) -> str:
 
 
 class FilterModule:
-    def filters(self) -> dict[str, Callable[..., str]]:
-        return {"text": text, "property_key": property_key, "property_value": property_value}
+    def filters(self) -> dict[str, Callable[..., Any]]:
+        return {
+            "overlay": merge,
+            "text": text,
+            "property_key": property_key,
+            "property_value": property_value,
+        }

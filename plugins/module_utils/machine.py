@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import pwd
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Iterable
 
 MIB = 1024 * 1024
 
@@ -35,13 +37,33 @@ def system_jdks() -> list[Path]:
     return homes
 
 
-def find_jdk(homes: Iterable[Path], versions: list[int]) -> dict[str, Any] | None:
-    """The `home` and `version` of the JDK whose major version comes first in `versions`."""
-    found: dict[int, Path] = {}
+def jdks(homes: Iterable[Path]) -> dict[str, str]:
+    """The first of these homes for each major version."""
+    found: dict[str, str] = {}
     for home in homes:
         release = home / "release"
         if os.access(home / "bin/javac", os.X_OK) and os.access(release, os.R_OK):
             major = re.search(r'^JAVA_VERSION="(?:1\.)?(\d+)', release.read_text(), re.MULTILINE)
             if major:
-                found.setdefault(int(major[1]), home.resolve())
-    return next(({"home": str(found[v]), "version": v} for v in versions if v in found), None)
+                found.setdefault(major[1], str(home.resolve()))
+    return found
+
+
+def closed_folder(path: Path, user: str) -> str | None:
+    """The first folder on the way to `path` that this user, who may not exist yet, can't enter."""
+    uid, groups = -1, []
+    with suppress(KeyError):
+        account = pwd.getpwnam(user)
+        uid, groups = account.pw_uid, os.getgrouplist(user, account.pw_gid)
+    for folder in filter(Path.exists, reversed([path, *path.parents])):
+        status = folder.stat()
+        bit = 0o100 if status.st_uid == uid else 0o010 if status.st_gid in groups else 0o001
+        if not status.st_mode & bit:
+            return str(folder)
+    return None
+
+
+def identity() -> str:
+    """The same for hosts that are one machine with one network."""
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return f"{boot}/{Path('/proc/self/ns/net').stat().st_ino}"

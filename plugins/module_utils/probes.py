@@ -2,7 +2,8 @@
 
 A probe has one of `url`, `port` (as host:port) or `command`. With `match`, the answer must
 contain that pattern; with `at_least` too, the pattern's group must be such a number or, if it has
-no group, occur so often. `unmet` says in words what a failure means.
+no group, occur so often. `unmet` says in words what a failure means, and `needs` names the group
+of hosts whose daemons it depends on.
 """
 
 from __future__ import annotations
@@ -23,6 +24,18 @@ def fetch(url: str, method: str = "GET") -> str:
     request = urllib.request.Request(url, method=method, headers={"Accept": "application/json"})
     with opener.open(request, timeout=TIMEOUT) as response:
         return str(response.read(), "utf-8", "replace")
+
+
+def attainable(probes: list[dict[str, Any]], missing: Mapping[str, int]) -> list[dict[str, Any]]:
+    """What can be asked for while so many hosts of each group run no daemons."""
+    kept = []
+    for probe in probes:
+        away = missing.get(probe.get("needs", ""), 0)
+        if not away:
+            kept.append(probe)
+        elif int(probe.get("at_least", 0)) >= away:
+            kept.append({**probe, "at_least": int(probe["at_least"]) - away})
+    return kept
 
 
 def problem(probe: Mapping[str, Any], env: Mapping[str, str]) -> str | None:

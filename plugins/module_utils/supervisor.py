@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import json
 import os
 import pwd
 import resource
 import secrets
 import subprocess
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, BinaryIO, Iterable, Mapping
 
-from .probes import problem
+from .files import read_record, write_record
+from .probes import attainable, problem
 from .processes import MARK, Process, end, marked
+from .system import MOST_OPEN_FILES, system_name
+from .systemd import Unit
 
-RECORD_FORMAT = 1
 STOP_GRACE = 60
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -30,10 +32,9 @@ class Daemon:
         self.product = product
         self.name = name
         self.log = Path(base_dir, product, "logs", f"{name}.log")
+        self._unit_name = f"{system_name(base_dir)}-{product}-{name}.service"
         self._file = Path(base_dir, "run", f"{product}.{name}.json")
-        self.record: dict[str, Any] = {}
-        if self._file.exists():
-            self.record = json.loads(self._file.read_bytes())
+        self.record = read_record(self._file)
 
     @classmethod
     def recorded(cls, base_dir: str, product: str = "*") -> list[Daemon]:
@@ -41,39 +42,66 @@ class Daemon:
         return [cls(base_dir, *file.stem.split(".")) for file in files]
 
     @property
+    def unit(self) -> Unit | None:
+        return Unit(self.record["unit"]) if self.record.get("unit") else None
+
+    @property
     def process(self) -> Process | None:
         """The daemon's process, if it is alive."""
+        if self.unit:
+            return Process.of(self.unit.pid)
         if not self.record.get("process"):
             return None
         process = Process(*self.record["process"])
         return process if process.is_alive() else None
 
     def remember(self, **fields: Any) -> None:
-        self.record.update(fields, format=RECORD_FORMAT)
-        draft = self._file.with_suffix(".new")
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(json.dumps(self.record, indent=2))
-        draft.replace(self._file)
+        self.record.update(fields)
+        write_record(self._file, self.record)
 
     def forget(self) -> None:
         self._file.unlink(missing_ok=True)
         self.record = {}
 
-    def start(self, user: str, env: Mapping[str, str], spec: Mapping[str, Any]) -> None:
+    def start(
+        self,
+        spec: Mapping[str, Any],
+        setups: Iterable[Mapping[str, Any]] = (),
+        this_start: Iterable[str] = (),
+    ) -> None:
+        """Run each setup whose file is missing, then the command with `this_start` added."""
+        user = spec["user"]
         account = pwd.getpwnam(user)
         # Nothing is inherited: a stray HADOOP_CONF_DIR in a login shell must not reach a daemon.
-        env = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8", "HOME": account.pw_dir, "USER": user, **env}
-        # The token is on disk first, so that whatever starts can be stopped after any crash.
-        self.remember(token=secrets.token_hex(16), user=user, env=env, command=spec["command"])
-        setup = spec.get("setup")
-        if setup and not Path(setup["creates"]).exists() and self._spawn(setup["command"]).wait():
-            raise DaemonError(f"{self.name} could not be set up. {self.last_output()}")
-        child = self._spawn([*spec["command"], *(spec.get("this_start") or ())])
-        self.remember(process=Process.of(child.pid))
+        env = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8", "HOME": account.pw_dir, "USER": user}
+        # These are on disk first, so that whatever starts can be stopped after any crash.
+        self.remember(
+            token=secrets.token_hex(16),
+            unit=self._unit_name if spec["systemd"] else None,
+            user=user,
+            env={**env, **spec["env"]},
+            command=spec["command"],
+        )
+        for setup in setups:
+            if not Path(setup["creates"]).exists() and self._spawn(setup["command"]).wait():
+                raise DaemonError(f"{self.name} could not be set up. {self.last_output()}")
+        if self.unit:
+            self._open_log().close()
+            self.unit.start(spec, self.record["env"], self.log, list(this_start))
+        else:
+            self.remember(process=Process.of(self._spawn([*spec["command"], *this_start]).pid))
+
+    def _open_log(self) -> BinaryIO:
+        # The folder is the service user's, who must not be able to aim root at another file.
+        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW
+        log = os.fdopen(os.open(self.log, flags, 0o644), "ab")
+        # Log rotation acts as that user.
+        os.fchown(log.fileno(), pwd.getpwnam(self.record["user"]).pw_uid, -1)
+        self.remember(log_offset=log.tell())
+        return log
 
     def _spawn(self, command: list[str]) -> subprocess.Popen[bytes]:
-        with self.log.open("ab") as log:
-            self.remember(log_offset=log.tell())
+        with self._open_log() as log:
             return subprocess.Popen(
                 command,
                 env={**self.record["env"], MARK: self.record["token"]},
@@ -85,16 +113,18 @@ class Daemon:
                 preexec_fn=partial(_become, pwd.getpwnam(self.record["user"])),
             )
 
-    def problem(self, probes: list[dict[str, Any]] | None = None) -> str | None:
-        """Why the daemon is not doing its job, or None if it is."""
+    def problem(self, missing: Mapping[str, int] | None = None) -> str | None:
+        """Why it is not doing its job, or None. `missing` counts the hosts not to expect."""
         if not self.process:
             return "not running"
-        probes = probes or self.record.get("probes", [])
+        probes = attainable(self.record.get("probes", []), missing or {})
         return next(filter(None, (problem(probe, self.record["env"]) for probe in probes)), None)
 
     def last_output(self) -> str:
         with self.log.open("rb") as log:
-            log.seek(max(self.record["log_offset"], self.log.stat().st_size - 65536))
+            size, start = self.log.stat().st_size, self.record["log_offset"]
+            was_rotated = start > size
+            log.seek(max(0 if was_rotated else start, size - 65536))
             lines = log.read().decode(errors="replace").splitlines()
         # Stack frames would push the cause out of view.
         lines = [line[:300] for line in lines if line.strip() and not line.startswith("\t")]
@@ -106,6 +136,11 @@ def _become(account: pwd.struct_passwd) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     os.umask(0o022)
     if account.pw_uid != os.getuid():
+        raised = {resource.RLIMIT_NOFILE: MOST_OPEN_FILES, resource.RLIMIT_MEMLOCK: -1}
+        for kind, limit in raised.items():
+            # Root in a container may not raise them.
+            with suppress(ValueError, OSError):
+                resource.setrlimit(kind, (limit, limit))
         os.initgroups(account.pw_name, account.pw_gid)
         os.setgid(account.pw_gid)
         os.setuid(account.pw_uid)
@@ -113,7 +148,13 @@ def _become(account: pwd.struct_passwd) -> None:
 
 def stop(daemons: list[Daemon], grace: float = STOP_GRACE) -> None:
     """Stop the daemons together, then whatever they had started."""
-    end([process for process in (daemon.process for daemon in daemons) if process], grace)
+    processes = [process for process in (daemon.process for daemon in daemons) if process]
+    units = [daemon.unit for daemon in daemons if daemon.unit]
+    for unit in units:
+        unit.begin_to_stop()
+    end(processes, grace)
+    for unit in units:
+        unit.remove()
     tokens = [daemon.record["token"] for daemon in daemons if daemon.record]
     while tokens and (strays := marked(tokens)):
         end(strays, min(grace, 2))
@@ -121,13 +162,15 @@ def stop(daemons: list[Daemon], grace: float = STOP_GRACE) -> None:
         daemon.forget()
 
 
-def wait(daemons: list[Daemon], timeout: float, probes: list[dict[str, Any]] | None = None) -> None:
+def wait(daemons: list[Daemon], timeout: float, missing: Mapping[str, int] | None = None) -> None:
     """Return once every daemon passes its probes; fail as soon as one has died."""
     deadline = time.monotonic() + timeout
+    # Taken once, since systemd would put a new process in the place of one that died.
+    processes = [daemon.process for daemon in daemons]
     for awaited in daemons:
-        while reason := awaited.problem(probes):
-            for daemon in daemons:
-                if not daemon.process:
+        while reason := awaited.problem(missing):
+            for daemon, process in zip(daemons, processes):
+                if not (process and process.is_alive()):
                     raise DaemonError(f"{daemon.name} has exited. {daemon.last_output()}")
             if time.monotonic() > deadline:
                 raise DaemonError(

@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import supervisor
+from . import folder, supervisor
+from .files import read_record
 from .supervisor import Daemon
 
 
@@ -27,7 +28,15 @@ def report(base_dir: str) -> dict[str, Any]:
 
     with ThreadPoolExecutor() as pool:
         daemons = list(pool.map(describe, Daemon.recorded(base_dir)))
-    return {"installed": list(_profiles(base_dir)), "daemons": daemons}
+    products = folder.products(base_dir)
+    installed = [product for product in products if folder.profile(base_dir, product).exists()]
+    return {"installed": installed, "daemons": daemons}
+
+
+def data_versions(base_dir: str) -> dict[str, str]:
+    """The version of each product that last ran on this node's data."""
+    records = {p: read_record(folder.data_version(base_dir, p)) for p in folder.products(base_dir)}
+    return {product: record["version"] for product, record in records.items() if record}
 
 
 def stop(base_dir: str, keep: list[list[str]], grace: float = supervisor.STOP_GRACE) -> bool:
@@ -40,14 +49,15 @@ def stop(base_dir: str, keep: list[list[str]], grace: float = supervisor.STOP_GR
 def retire(base_dir: str, keep: list[list[str]], products: list[str]) -> None:
     """Also take the tools of all but `products` off the PATH. Their data stays."""
     stop(base_dir, keep)
-    for product, profile in _profiles(base_dir).items():
-        if product not in ("node", *products):
-            profile.unlink()
+    for product in set(folder.products(base_dir)).difference(products):
+        folder.profile(base_dir, product).unlink(missing_ok=True)
 
 
 def purge(base_dir: str, root: str) -> None:
     """Remove the node's folder and, with the last node in it, the cluster's."""
     stop(base_dir, keep=[], grace=0)
+    for product in folder.products(base_dir):
+        folder.remove(base_dir, product)
     with suppress(FileNotFoundError):
         shutil.rmtree(base_dir)
     try:
@@ -55,7 +65,3 @@ def purge(base_dir: str, root: str) -> None:
     except OSError:
         return
     shutil.rmtree(root)
-
-
-def _profiles(base_dir: str) -> dict[str, Path]:
-    return {path.stem.partition("-")[2]: path for path in Path(base_dir, "profile.d").glob("*.sh")}

@@ -2,12 +2,12 @@ from __future__ import annotations
 
 DOCUMENTATION = """
 module: daemons
-short_description: Make a product's daemons on this node match their description
+short_description: Make a product's daemons on this node match its deployment
 description:
-  - Starts those that are missing, restarts those whose command, environment or fingerprint
-    differs, and stops those that the node should no longer run.
+  - Starts those that are missing, restarts those whose fingerprint differs, and stops those that
+    the node should no longer run.
   - Returns without waiting; M(provision.cluster.ready) does that.
-author: The provision maintainers
+author: The provision maintainers (!UNKNOWN)
 options:
   base_dir:
     description: The node's folder.
@@ -17,71 +17,55 @@ options:
     description: The role that the daemons belong to.
     type: str
     required: true
-  user:
-    description: The account that runs them.
+  state:
+    description: Whether they should run.
     type: str
-    required: true
-  env:
-    description: Their whole environment, apart from C(PATH), C(LANG), C(HOME) and C(USER).
+    choices: [started, stopped]
+    default: started
+  deployment:
+    description: What M(provision.cluster.settings) recorded. Needed to start them.
     type: dict
-    default: {}
-  daemons:
-    description:
-      - The daemons that belong on this node, by name. C(command) stays in the foreground, C(env)
-        adds to O(env), C(probes) tell whether it works, and C(endpoints) are its URLs.
-      - C(setup.command) runs first unless C(setup.creates) exists. C(this_start) are further
-        arguments that never cause a restart.
-    type: dict
-    required: true
-  later:
-    description: Daemons that this call leaves alone.
+  spare:
+    description: Daemons that this call does not stop.
     type: list
     elements: str
     default: []
-  fingerprints:
-    description: What M(provision.cluster.settings) returned.
-    type: dict
-    required: true
-  until:
-    description: Probes to wait for, if nodes must start one after another.
-    type: list
-    elements: dict
   timeout:
-    description: Seconds to wait for O(until).
+    description: Wait so many seconds for the probes that need no other host.
     type: int
-    default: 300
 """
 
 EXAMPLES = """
-- name: Start a DataNode
+- name: Stop Hadoop
   provision.cluster.daemons:
     base_dir: /opt/provision
     product: hadoop
-    user: provision
-    daemons:
-      datanode:
-        command: [/opt/hadoop/bin/hdfs, datanode]
-        probes: [{port: "node-1:9866"}]
-    fingerprints: "{{ written.fingerprints }}"
+    state: stopped
 """
 
-import hashlib
-import json
+import os
+import sys
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import folder
+from ..module_utils.files import read_record, write_record
 from ..module_utils.supervisor import Daemon, DaemonError, stop, wait
+from ..module_utils.versions import is_later_series
 
 
-def environment(params: dict[str, Any], name: str) -> dict[str, str]:
-    return {**params["env"], **params["daemons"][name].get("env", {})}
-
-
-def fingerprint(params: dict[str, Any], name: str) -> str:
-    command = params["daemons"][name]["command"]
-    inputs = [params["user"], environment(params, name), params["fingerprints"][name], command]
-    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+def start(daemons: list[Daemon], params: dict[str, Any]) -> None:
+    version, specs = params["deployment"]["version"], params["deployment"]["daemons"]
+    record = folder.data_version(params["base_dir"], params["product"])
+    had = read_record(record).get("version")
+    steps = ("setup", "upgrade") if had and is_later_series(version, had) else ("setup",)
+    for daemon in daemons:
+        spec = specs[daemon.name]
+        setups = [spec[step] for step in steps if spec.get(step)]
+        daemon.start(spec, setups, () if had else spec.get("first_start", ()))
+        if spec["holds_data"]:
+            write_record(record, {"version": version})
 
 
 def main() -> None:
@@ -89,45 +73,40 @@ def main() -> None:
         argument_spec={
             "base_dir": {"type": "path", "required": True},
             "product": {"type": "str", "required": True},
-            "user": {"type": "str", "required": True},
-            "env": {"type": "dict", "default": {}},
-            "daemons": {"type": "dict", "required": True},
-            "later": {"type": "list", "elements": "str", "default": []},
-            "fingerprints": {"type": "dict", "required": True},
-            "until": {"type": "list", "elements": "dict"},
-            "timeout": {"type": "int", "default": 300},
+            "state": {"type": "str", "choices": ["started", "stopped"], "default": "started"},
+            "deployment": {"type": "dict"},
+            "spare": {"type": "list", "elements": "str", "default": []},
+            "timeout": {"type": "int"},
         },
         supports_check_mode=True,
     )
     params = module.params
+    if params["state"] == "started" and not params["deployment"]:
+        module.fail_json(f"{params['product']} is not configured yet; run with the tag `configure`")
+    specs = params["deployment"]["daemons"] if params["state"] == "started" else {}
     place = params["base_dir"], params["product"]
-    ours = [Daemon(*place, name) for name in params["daemons"] if name not in params["later"]]
-    unwanted = [
-        daemon for daemon in Daemon.recorded(*place) if daemon.name not in params["daemons"]
-    ]
-    stale = [
-        daemon
-        for daemon in ours
-        if not daemon.process
-        or daemon.record.get("fingerprint") != fingerprint(params, daemon.name)
-    ]
-
-    if not module.check_mode:
-        try:
+    try:
+        ours = [Daemon(*place, name) for name in specs]
+        unwanted = [d for d in Daemon.recorded(*place) if d.name not in (*specs, *params["spare"])]
+        stale = [
+            daemon
+            for daemon in ours
+            if not daemon.process
+            or daemon.record.get("fingerprint") != specs[daemon.name]["fingerprint"]
+        ]
+        if not module.check_mode:
+            os.umask(0o022)
             stop(unwanted + stale)
+            if stale:
+                start(stale, params)
             for daemon in ours:
-                spec = params["daemons"][daemon.name]
-                if daemon in stale:
-                    daemon.start(params["user"], environment(params, daemon.name), spec)
-                daemon.remember(
-                    fingerprint=fingerprint(params, daemon.name),
-                    probes=spec.get("probes", []),
-                    endpoints=spec.get("endpoints", {}),
-                )
-            if params["until"]:
-                wait(ours, params["timeout"], params["until"])
-        except (DaemonError, OSError) as error:
-            module.fail_json(str(error))
+                keys = ("fingerprint", "probes", "endpoints")
+                daemon.remember(**{k: v for k, v in specs[daemon.name].items() if k in keys})
+            if params["timeout"]:
+                needs = [probe.get("needs") for spec in specs.values() for probe in spec["probes"]]
+                wait(ours, params["timeout"], dict.fromkeys(filter(None, needs), sys.maxsize))
+    except (DaemonError, OSError, ValueError) as error:
+        module.fail_json(str(error))
     module.exit_json(
         changed=bool(unwanted or stale),
         started=[daemon.name for daemon in stale],

@@ -4,7 +4,7 @@ DOCUMENTATION = """
 module: hdfs_folders
 short_description: Give HDFS some folders, with their modes and owners
 description: Speaks WebHDFS, which costs no JVM.
-author: The provision maintainers
+author: The provision maintainers (!UNKNOWN)
 options:
   namenode:
     description: The NameNode's web address.

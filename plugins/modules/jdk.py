@@ -2,83 +2,48 @@ from __future__ import annotations
 
 DOCUMENTATION = """
 module: jdk
-short_description: Find a suitable JDK, or install the distribution's
+short_description: Install a JDK from the distribution's package, or else from an archive
 description:
-  - Returns C(jdk) with its C(home) and C(version).
-  - If there is none to be had, returns C(missing) with the C(version) and C(architecture) of an
-    archive that would do, and the C(reason).
-author: The provision maintainers
+  - Returns its C(home).
+  - If there is none to be had, fails with C(missing), the C(version) and C(architecture) of an
+    archive that would do.
+author: The provision maintainers (!UNKNOWN)
 options:
-  versions:
-    description: The major versions that will do, best first.
-    type: list
-    elements: int
-    required: true
-  install_dir:
-    description: The folder of unpacked archives, which may hold a JDK from an earlier run.
-    type: path
-    required: true
-  packages:
-    description:
-      - For each package manager's program, the C(refresh) and C(install) command lines and the
-        C(name) of the package, with C({}) for the version. Empty, nothing is installed.
+  jdk:
+    description: The choice that M(provision.cluster.plan) made.
     type: dict
-    default: {}
+    required: true
 """
 
 EXAMPLES = """
-- name: Find Java 17 or 21
+- name: Install Java
   provision.cluster.jdk:
-    versions: [17, 21]
-    install_dir: /opt/provision/installs
+    jdk: "{{ plan.jdk }}"
 """
-
-import platform
-import shutil
-from pathlib import Path
-from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.machine import find_jdk, system_jdks
-
-
-def install_package(module: AnsibleModule, manager: dict[str, Any]) -> str | None:
-    """Install the best package that can be had, or return why none can."""
-    env = {"DEBIAN_FRONTEND": "noninteractive"}
-    module.run_command(manager["refresh"], environ_update=env)
-    for version in module.params["versions"]:
-        command = [*manager["install"], manager["name"].format(version)]
-        status, _, errors = module.run_command(command, environ_update=env)
-        if status == 0:
-            return None
-    return "its packages gave none: " + str(errors.strip().rpartition("\n")[2])
+from ..module_utils.machine import jdks, system_jdks
 
 
 def main() -> None:
+    # The action plugin calls this for the package alone.
     module = AnsibleModule(
         argument_spec={
-            "versions": {"type": "list", "elements": "int", "required": True},
-            "install_dir": {"type": "path", "required": True},
-            "packages": {"type": "dict", "default": {}},
+            "version": {"type": "str", "required": True},
+            "install": {"type": "list", "elements": "str", "required": True},
         },
         supports_check_mode=True,
     )
-    versions = module.params["versions"]
-    unpacked = sorted(Path(module.params["install_dir"]).glob("java-*"))
-    if jdk := find_jdk([*system_jdks(), *unpacked], versions):
-        module.exit_json(jdk=jdk)
-
-    reason: str | None = "no package may be installed on it"
-    for program, manager in module.params["packages"].items():
-        if shutil.which(program) and not module.check_mode:
-            reason = install_package(module, manager)
-            if jdk := find_jdk(system_jdks(), versions):
-                module.exit_json(changed=True, jdk=jdk)
-    module.exit_json(
-        missing={"version": versions[0], "architecture": platform.machine()},
-        reason=reason or "its package holds no JDK",
-    )
+    version = module.params["version"]
+    if home := jdks(system_jdks()).get(version):
+        module.exit_json(home=home)
+    if module.check_mode:
+        module.exit_json(changed=True, home=f"/usr/lib/jvm/java-{version}")
+    errors = module.run_command(module.params["install"], expand_user_and_vars=False)[2]
+    if home := jdks(system_jdks()).get(version):
+        module.exit_json(changed=True, home=home)
+    module.exit_json(reason="its package gave none: " + errors.strip().rpartition("\n")[2])
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ DOCUMENTATION = """
 module: ready
 short_description: Wait until a product's daemons on this node pass their probes
 description: Fails at once, with its last output, if one of them has exited.
-author: The provision maintainers
+author: The provision maintainers (!UNKNOWN)
 options:
   base_dir:
     description: The node's folder.
@@ -14,6 +14,10 @@ options:
     description: The role that the daemons belong to.
     type: str
     required: true
+  missing:
+    description: For each group, how many of its hosts run no daemons and so are not awaited.
+    type: dict
+    default: {}
   timeout:
     description: Seconds to wait for all of them.
     type: int
@@ -37,13 +41,15 @@ def main() -> None:
         argument_spec={
             "base_dir": {"type": "path", "required": True},
             "product": {"type": "str", "required": True},
+            "missing": {"type": "dict", "default": {}},
             "timeout": {"type": "int", "default": 300},
         }
     )
     params = module.params
     try:
-        wait(Daemon.recorded(params["base_dir"], params["product"]), params["timeout"])
-    except DaemonError as error:
+        daemons = Daemon.recorded(params["base_dir"], params["product"])
+        wait(daemons, params["timeout"], params["missing"])
+    except (DaemonError, OSError, ValueError) as error:
         module.fail_json(str(error))
     module.exit_json()
 

@@ -3,66 +3,173 @@ from __future__ import annotations
 DOCUMENTATION = """
 module: survey
 short_description: Report the few facts that the roles use
-description: Much cheaper than gathering all facts, and aware of a container's memory limit.
-author: The provision maintainers
+description:
+  - Returns C(node), with the C(provision_*) variables resolved and what the node already holds.
+  - Much cheaper than gathering all facts, and aware of a container's memory limit.
+  - A host other than the task's own is a peer. One that can't be surveyed is no failure; its
+    C(node) says why it is C(silent).
+author: The provision maintainers (!UNKNOWN)
 options:
-  address:
-    description: The name or address by which other nodes reach this one.
+  host:
+    description: The host that the task is delegated to, which may be its own.
     type: str
     required: true
-  memory_mb:
-    description: Report this much memory, if the node may not use all that it has.
-    type: int
-  cores:
-    description: Report this many cores, if the node may not use all that it has.
-    type: int
+  install_python:
+    description: Whether a node without Python gets it.
+    type: bool
+    required: true
 """
 
 EXAMPLES = """
 - name: Look at the node
   provision.cluster.survey:
-    address: "{{ inventory_hostname }}"
-  register: node
+    host: "{{ inventory_hostname }}"
+    install_python: true
+  delegate_to: "{{ inventory_hostname }}"
 """
 
+import grp
 import os
 import platform
 import pwd
+import shutil
 import socket
 import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import machine
+from ..module_utils import folder, installs, machine, systemd, upkeep
+from ..module_utils.files import read_record
+from ..module_utils.supervisor import SYSTEM_PATH, Daemon
+from ..module_utils.system import DEFAULT_BASE_DIR
+
+# Within the range where no shifted port lands on an unshifted one.
+LOOPBACK_OFFSET = 3000
 
 
-def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "address": {"type": "str", "required": True},
-            "memory_mb": {"type": "int"},
-            "cores": {"type": "int"},
-        },
-        supports_check_mode=True,
-    )
-    address = module.params["address"]
+def own_address(module: AnsibleModule) -> str:
+    """The inventory's name for the node, unless that is an alias or leads the others astray."""
+    name = module.params["name"]
+    with suppress(OSError):
+        ip = socket.gethostbyname(name)
+        is_own_loopback = ip.startswith("127.") and name not in (ip, "localhost")
+        if "_" not in name and not (is_own_loopback and module.params["remote"]):
+            with socket.socket() as probe:
+                probe.bind((ip, 0))
+            return str(name)
+    if not module.params["remote"]:
+        return "127.0.0.1"
+    reached_at = os.environ.get("SSH_CONNECTION", "").split()[2:3]
+    return next(iter(reached_at or module.run_command(["hostname", "-I"])[1].split()), str(name))
+
+
+def network(module: AnsibleModule) -> dict[str, Any]:
+    address = module.params["address"] or own_address(module)
     try:
         ip = socket.gethostbyname(address)
     except OSError as error:
-        module.fail_json(f"this node cannot resolve its own address, {address}: {error}")
-    module.exit_json(
-        address=address,
-        ip=ip,
-        loopback=ip.startswith("127."),
+        module.fail_json(f"this node cannot resolve its provision_address, {address}: {error}")
+    loopback, offset = ip.startswith("127."), module.params["port_offset"]
+    if offset is None:
+        offset = LOOPBACK_OFFSET + int(ip.split(".")[3]) if loopback and ip != "127.0.0.1" else 0
+    return {"address": address, "ip": ip, "loopback": loopback, "port_offset": offset}
+
+
+def accounts(params: dict[str, Any]) -> dict[str, Any]:
+    login, root = pwd.getpwuid(os.getuid()).pw_name, os.getuid() == 0
+    manage = root if params["manage_system"] is None else params["manage_system"]
+    user = params["user"] or ("provision" if manage else login)
+    try:
+        has_user, group = True, grp.getgrgid(pwd.getpwnam(user).pw_gid).gr_name
+    except KeyError:
+        has_user, group = user == login, user
+    return {
+        "login": login,
+        "person": os.environ.get("SUDO_USER", login),
+        "root": root,
+        "manage_system": manage,
+        "user": user,
+        "group": group,
+        "has_user": has_user,
+        "systemd": manage and systemd.is_running(),
+    }
+
+
+def obstacle(path: str, node: dict[str, Any]) -> str | None:
+    existing = next(filter(os.path.exists, [Path(path), *Path(path).parents]))
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        return f"{node['login']} can't write in {existing}"
+    if node["user"] != node["login"]:
+        closed = machine.closed_folder(Path(path), node["user"])
+        return closed and f"the user {node['user']} can't enter {closed}"
+    return None
+
+
+def holdings(base_dir: str, install_dir: str) -> dict[str, Any]:
+    products = folder.products(base_dir)
+    in_use = [product for product in products if folder.profile(base_dir, product).exists()]
+    homes = sorted(Path(install_dir).glob("[!.]*"))
+    return {
+        "deployments": {p: read_record(folder.deployment(base_dir, p)) for p in in_use},
+        "data_versions": upkeep.data_versions(base_dir),
+        "records": {
+            f"{product}_{file.stem}": read_record(file)
+            for product in products
+            for file in Path(base_dir, product).glob("*.json")
+            if file != folder.deployment(base_dir, product)
+        },
+        "foreign": [path.name for path in Path(base_dir).glob("*") if path.name not in products],
+        "running": [f"{d.product}.{d.name}" for d in Daemon.recorded(base_dir) if d.process],
+        "installs": [str(home) for home in homes],
+        "claims": installs.claims(install_dir, base_dir),
+        "system_jdks": machine.jdks(machine.system_jdks()),
+        "unpacked_jdks": machine.jdks(homes),
+    }
+
+
+def main() -> None:
+    # The action plugin has turned the host's variables into these.
+    module = AnsibleModule(
+        argument_spec={
+            "name": {"type": "str", "required": True},
+            "remote": {"type": "bool", "required": True},
+            "address": {"type": "str"},
+            "base_dir": {"type": "path"},
+            "install_dir": {"type": "path"},
+            "manage_system": {"type": "bool"},
+            "user": {"type": "str"},
+            "memory_mb": {"type": "int"},
+            "cores": {"type": "int"},
+            "port_offset": {"type": "int"},
+        },
+        supports_check_mode=True,
+    )
+    params = module.params
+    node = {**network(module), **accounts(params)}
+    usual = DEFAULT_BASE_DIR if node["root"] else f"/var/tmp/provision-{node['login']}"
+    base_dir = os.path.normpath(params["base_dir"] or usual)
+    install_dir = os.path.normpath(params["install_dir"] or f"{base_dir}/installs")
+    folders = {"base_dir": base_dir, "install_dir": install_dir}
+    try:
+        node.update(folders, **holdings(base_dir, install_dir))
+    except (OSError, ValueError) as error:
+        module.fail_json(str(error))
+    obstacles = {variable: obstacle(path, node) for variable, path in folders.items()}
+    node.update(
+        obstacles={variable: text for variable, text in obstacles.items() if text},
+        machine=machine.identity(),
         hostname=socket.gethostname(),
         architecture=platform.machine(),
-        memory_mb=module.params["memory_mb"] or machine.memory_mb(),
-        cores=module.params["cores"] or machine.cores(),
-        login=pwd.getpwuid(os.getuid()).pw_name,
-        root=os.getuid() == 0,
+        memory_mb=params["memory_mb"] or machine.memory_mb(),
+        cores=params["cores"] or machine.cores(),
         python=sys.executable,
         python_version=platform.python_version(),
+        has_logrotate=bool(shutil.which("logrotate", path=SYSTEM_PATH)),
     )
+    module.exit_json(node=node)
 
 
 if __name__ == "__main__":

@@ -6,17 +6,26 @@ short_description: Install an archive from the controller, once
 description:
   - Unpacks into a folder named by the archive's digest and returns it as C(home).
   - The folder appears whole or not at all, so its presence is all that a later run checks.
-author: The provision maintainers
+  - The controller downloads an archive once, when the first node lacks it.
+author: The provision maintainers (!UNKNOWN)
 options:
   product:
     description: What the archive holds; it begins the folder's name.
     type: str
     required: true
-  archive:
+  checksum:
+    description: The archive's digest as C(ALGORITHM:HEX).
+    type: str
+    required: true
+  path:
     description: The tar archive on the controller. Its top folder may have any name.
     type: path
-  checksum:
-    description: The archive's digest as C(ALGORITHM:HEX). Computed if omitted.
+  urls:
+    description: Where the controller may download it, if there is no O(path).
+    type: list
+    elements: str
+  file_name:
+    description: Keep the file whole, under this name.
     type: str
   install_dir:
     description: Where on the node to unpack. Nodes may share this folder.
@@ -28,7 +37,8 @@ EXAMPLES = """
 - name: Install Hadoop
   provision.cluster.unpack:
     product: hadoop
-    archive: hadoop-3.5.0.tar.gz
+    path: /srv/hadoop-3.5.0.tar.gz
+    checksum: "sha256:{{ digest }}"
     install_dir: /opt/provision/installs
 """
 
@@ -38,6 +48,8 @@ import shutil
 from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.installs import install_name
 
 
 def unpack(module: AnsibleModule, archive: str, home: Path) -> None:
@@ -50,6 +62,10 @@ def unpack(module: AnsibleModule, archive: str, home: Path) -> None:
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
     try:
+        if module.params["file_name"]:
+            shutil.copyfile(archive, draft / module.params["file_name"])
+            draft.rename(home)
+            return
         tar = ["tar", "--no-same-owner", "--no-same-permissions", "-xf", archive, "-C", str(draft)]
         module.run_command(tar, check_rc=True, expand_user_and_vars=False)
         # The service user has to read it, whatever the modes inside the archive.
@@ -64,25 +80,28 @@ def main() -> None:
     module = AnsibleModule(
         argument_spec={
             "product": {"type": "str", "required": True},
-            "archive": {"type": "path"},
-            "checksum": {"type": "str"},
+            "checksum": {"type": "str", "required": True},
+            "path": {"type": "path"},
+            "urls": {"type": "list", "elements": "str"},
+            "file_name": {"type": "str"},
             "install_dir": {"type": "path", "required": True},
         },
         supports_check_mode=True,
     )
-    digest = module.params["checksum"].partition(":")[2].lower()
-    home = Path(module.params["install_dir"], f"{module.params['product']}-{digest[:16]}")
+    name = install_name(module.params["product"], module.params["checksum"])
+    home = Path(module.params["install_dir"], name)
     if home.is_dir() or module.check_mode:
         module.exit_json(home=str(home), changed=not home.is_dir())
 
+    # The action plugin asks without the archive first, and then gives its path on the node.
     os.umask(0o022)
     home.parent.mkdir(parents=True, exist_ok=True)
-    if not module.params["archive"]:
+    if not module.params["path"]:
         module.exit_json(home=str(home), needs_archive=True)
     with (home.parent / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not home.is_dir():
-            unpack(module, module.params["archive"], home)
+            unpack(module, module.params["path"], home)
     module.exit_json(home=str(home), changed=True)
 
 

@@ -11,12 +11,17 @@ from typing import Any
 
 import yaml
 
+from ..module_utils.versions import numbers
+
 ROLES = Path(__file__).parent.parent.parent / "roles"
+VERSION = r"[0-9]+(\.[0-9]+){0,3}(-[A-Za-z0-9.-]+)?"
+DEFAULT_JAVA = 17
+# How many hosts of a group the settings of its clients name.
+CONTACTS = 3
 
 
-def numbers(version: str) -> tuple[int, ...]:
-    """3.10.1-SNAPSHOT as (3, 10, 1), so that versions compare as numbers."""
-    return tuple(map(int, re.findall(r"\d+", version.partition("-")[0])))
+def read(path: Path) -> Any:
+    return yaml.load(path.read_bytes(), yaml.CSafeLoader)
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Series:
     latest: str
     java: list[int]
     python: str | None = None
+    cassandra_connector: str | None = None
 
 
 @dataclass(frozen=True)
@@ -59,17 +65,72 @@ class SettingsFile:
 class Product:
     name: str
     title: str
-    default_version: str | None
     default_mode: str | None
     series: Mapping[str, Series]
     daemons: list[Daemon]
     files: Mapping[str, SettingsFile]
+    # The official archive's path below Apache's root, and what lies below its top folder.
+    release_path: str = ""
+    launcher: str = ""
+    main_jar_prefix: str = ""
+    # Patterns for the members that a role wants to know whether an archive holds.
+    notable: Mapping[str, str] = field(default_factory=dict)
+    # The other products' groups, such as cassandra_nodes, whose hosts its settings name.
+    consults: list[str] = field(default_factory=list)
+    # Whether its nodes must all move to another series at once.
+    upgrades_together: bool = False
+
+    @property
+    def groups(self) -> list[str]:
+        """Those that run daemons, without the product's prefix."""
+        return list(dict.fromkeys(daemon.group for daemon in self.daemons))
+
+    @property
+    def default_version(self) -> str:
+        return self.series[max(self.series, key=numbers)].latest
+
+    @property
+    def main_jar(self) -> re.Pattern[str]:
+        version = r"(?P<version>\d[\w.+-]*)(?<!-tests)(?<!-sources)(?<!-javadoc)"
+        return re.compile(rf"{self.main_jar_prefix}-{version}\.jar")
 
     def series_of(self, version: str) -> Series | None:
         """The newest known series not past `version`; None if it is older than them all."""
         wanted = numbers(version)[:2]
         reached = [name for name in self.series if numbers(name)[: len(wanted)] <= wanted]
         return self.series[max(reached, key=numbers)] if reached else None
+
+    def release_of(self, version: str) -> str:
+        """A series such as 3.5 means its latest release that we know."""
+        if "-" in version:
+            return version
+        parts, series = numbers(version), self.series_of(version)
+        if series and numbers(series.latest)[: len(parts)] == parts:
+            return series.latest
+        return ".".join(map(str, parts + (0,) * (3 - len(parts))))
+
+    def require_fit(self, version: str, java: int | None, java_key: str) -> Series:
+        """Raise ValueError unless we can run this version, on this Java if one is given."""
+        series = self.series_of(version)
+        if not series:
+            oldest = next(iter(self.series)).removesuffix(".0")
+            raise ValueError(f"{self.title} {version} is not supported; we run {oldest} and later")
+        if java and java not in series.java:
+            fitting = " or ".join(map(str, sorted(series.java)))
+            raise ValueError(
+                f"{self.title} {version} runs on Java {fitting}, not {java}; "
+                f"give it `{java_key}: {series.java[0]}` or take another version"
+            )
+        return series
+
+    def warning_about(self, version: str) -> str | None:
+        series = self.series_of(version)
+        if series and ("-" in version or numbers(version) > numbers(series.latest)):
+            return (
+                f"{self.title} {version} is not a release that we know; "
+                f"using the rules of {series.latest}"
+            )
+        return None
 
     def daemons_in(self, groups: Collection[str], mode: str | None) -> list[Daemon]:
         """The daemons of a node that is in these groups, such as `master`."""
@@ -82,19 +143,16 @@ def catalog() -> dict[str, Product]:
 
 
 def _load(role: Path) -> Product:
-    def read(name: str) -> Any:
-        return yaml.load((role / name).read_bytes(), yaml.CSafeLoader)
-
-    name, data, defaults = role.name, read("product.yml"), read("defaults/main.yml")
+    name, data = role.name, read(role / "product.yml")
+    series, daemons, files = (data.pop(key, {}) for key in ("series", "daemons", "files"))
     return Product(
         name=name,
-        title=data["title"],
-        default_version=defaults[f"{name}_version"],
-        default_mode=defaults.get(f"{name}_mode"),
-        series={key: Series(**value) for key, value in data.get("series", {}).items()},
-        daemons=[Daemon(name, key, **value) for key, value in data.get("daemons", {}).items()],
+        default_mode=read(role / "defaults/main.yml").get(f"{name}_mode"),
+        series={key: Series(**value) for key, value in series.items()},
+        daemons=[Daemon(name, key, **value) for key, value in daemons.items()],
         files={
             key: SettingsFile(**{"template": f"{value['extension']}.j2", **value})
-            for key, value in data.get("files", {}).items()
+            for key, value in files.items()
         },
+        **data,
     )

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .catalog import Product
+from .wording import unknown
 
 Settings = Mapping[str, Mapping[str, Any]]
+
+_SHELL_VARIABLE = "[A-Za-z_][A-Za-z0-9_]*"
+_NOT_PLAIN = "takes a plain value: write nested keys with dots, and quote one that starts with {"
 
 
 def text(value: Any) -> str:
@@ -31,6 +36,27 @@ def merge(defaults: Settings, overrides: Settings) -> Settings:
         file: {key: value for key, value in properties.items() if value is not None}
         for file, properties in merged.items()
     }
+
+
+def problems(product: Product, config: Mapping[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:
+    """What keeps a user's settings from being written, with the file and key of each."""
+    for file, properties in config.items():
+        if file not in product.files:
+            yield (str(file),), unknown("settings file", str(file), product.files)
+            continue
+        if not isinstance(properties, Mapping | None):
+            yield (file,), "should be a mapping of properties to values"
+            continue
+        extension = product.files[file].extension
+        for key, value in (properties or {}).items():
+            pattern = _SHELL_VARIABLE if extension == "sh" else "[ -~]+"
+            if not (isinstance(key, str) and re.fullmatch(pattern, key)):
+                yield (file, str(key)), f"{file} cannot hold the key {key!r}"
+            if value is None and key in product.files[file].needed:
+                yield (file, key), "provision needs this property; give it a value or omit it"
+            items = value if isinstance(value, list) else [value]
+            if extension != "yaml" and any(isinstance(item, dict | list) for item in items):
+                yield (file, str(key)), _NOT_PLAIN
 
 
 def fingerprints(product: Product, settings: Settings) -> dict[str, str]:

@@ -18,12 +18,12 @@ def least_memory_mb(daemons: Sequence[Daemon]) -> int:
     return math.ceil(needed / (1 - SYSTEM_SHARE))
 
 
-def share(daemons: Sequence[Daemon], memory_mb: int, cores: int) -> list[dict[str, int]]:
+def share(daemons: Sequence[Daemon], memory_mb: int, cores: int, host: str) -> list[dict[str, int]]:
     """Each daemon's `heap_mb`, and the `memory_mb` and `cores` that it offers to jobs, if any."""
     least = least_memory_mb(daemons)
     if memory_mb < least:
         names = ", ".join(f"{daemon.product} {daemon.name}" for daemon in daemons)
-        raise ValueError(f"{names} need {least} MiB together, but the node has {memory_mb} MiB")
+        raise ValueError(f"{names} need {least} MiB together, but {host} has {memory_mb} MiB")
 
     # Heaps grow only with what is left once everything has its least, so they always fit.
     heaps = [

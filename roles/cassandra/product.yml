@@ -1,5 +1,9 @@
 ---
 title: Cassandra
+release_path: cassandra/{version}/apache-cassandra-{version}-bin.tar.gz
+launcher: bin/cassandra
+main_jar_prefix: lib/(?:apache-cassandra|cassandra-all)
+notable: {asyncore: "(lib|pylib)/(py)?asyncore[-/]"}
 
 series:
   "4.1": {latest: 4.1.10, java: [11, 8]}

@@ -1,8 +1,12 @@
 ---
 title: Spark
+release_path: spark/spark-{version}/spark-{version}-bin-hadoop3.tgz
+launcher: bin/spark-class
+main_jar_prefix: jars/spark-core_(?P<scala>[\d.]+)
+consults: [hadoop_master, cassandra_nodes]
 
 series:
-  "3.5": {latest: 3.5.10, java: [17, 11, 8], python: "3.8"}
+  "3.5": {latest: 3.5.10, java: [17, 11, 8], python: "3.8", cassandra_connector: 3.5.1}
   "4.0": {latest: 4.0.5, java: [17, 21], python: "3.9"}
   "4.1": {latest: 4.1.4, java: [17, 21], python: "3.10"}
   "4.2": {latest: 4.2.1, java: [17, 21, 25], python: "3.10"}
@@ -20,7 +24,7 @@ files:
     readers: &all [master, worker, history]
     narrower:
       spark\.history\.: [history]
-      spark\.(sql|yarn|scheduler|executorEnv|dynamicAllocation|default|cores|eventLog)\.: []
+      spark\.(sql|cassandra|yarn|scheduler|executorEnv|dynamicAllocation|default|cores|eventLog)\.: []
       spark\.(executor|driver)\.(memory|memoryOverhead|cores|instances|extraJavaOptions)$: []
   spark-env:
     extension: sh

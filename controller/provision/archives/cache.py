@@ -72,7 +72,8 @@ def obtain(origin: Origin, wanted: Wanted, progress: Progress) -> Archive:
             draft = scratch / "record"
             draft.write_text(json.dumps(asdict(record)))
             draft.replace(record_file)
-    return Archive(wanted.product, record.contents.version, record.path, record.digests["sha256"])
+    found = record.contents
+    return Archive(found.product, found.version, record.path, record.digests["sha256"], found.scala)
 
 
 def _load(record_file: Path) -> _Record | None:

@@ -7,8 +7,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 
 from provision.archives.model import Contents
-from provision.archives.products import PRODUCTS
-from provision.archives.release_file import describe_jdk
+from provision.collection import catalog, releases
 from provision.errors import InputError
 
 _Parts = tuple[str, ...]
@@ -114,9 +113,10 @@ def _leads_out(top: str, path: _Parts, links: Mapping[_Parts, str]) -> bool:
 
 
 def _identify(names: Collection[str], release: str) -> Contents | None:
-    for product in PRODUCTS:
-        if product.launcher in names:
+    for product in catalog().values():
+        if product.launcher and product.launcher in names:
             for name in sorted(names):
                 if jar := product.main_jar.fullmatch(name):
-                    return Contents(product.name, jar["version"])
-    return describe_jdk(release) if "bin/java" in names else None
+                    return Contents(product.name, **jar.groupdict())
+    jdk = releases.describe_jdk(release)
+    return Contents("java", *jdk) if jdk and "bin/java" in names else None

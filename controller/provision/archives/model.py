@@ -1,6 +1,5 @@
 """The values that describe archives."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,26 +19,26 @@ class Archive:
     version: str
     path: Path
     sha256: str
+    # Only Spark has one.
+    scala: str | None = None
 
 
 @dataclass(frozen=True)
 class Product:
-    """An Apache product. Its launcher and main jar are paths below an archive's top folder."""
+    """An Apache product. Its role's product.yml says where it is published."""
 
     name: str
-    release_path: str
-    launcher: str
-    main_jar: re.Pattern[str]
     recipe: Recipe
 
 
 @dataclass(frozen=True)
 class Contents:
-    """What an archive turned out to hold. Only a JDK has an architecture."""
+    """What an archive turned out to hold. Only a JDK has an architecture, and Spark a Scala."""
 
     product: str
     version: str
     architecture: str | None = None
+    scala: str | None = None
 
 
 @dataclass(frozen=True)
@@ -78,8 +77,3 @@ class Wanted:
 
 def _is_prefix(prefix: str, version: str) -> bool:
     return version == prefix or version.startswith((f"{prefix}.", f"{prefix}-"))
-
-
-def canonical_architecture(name: str) -> str:
-    """The name that `uname -m` gives on Linux."""
-    return {"amd64": "x86_64", "arm64": "aarch64"}.get(name, name)

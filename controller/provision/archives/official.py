@@ -1,32 +1,27 @@
 """Releases from their makers' sites, checked against the digests published beside them."""
 
-import json
-import re
 from pathlib import Path
 
 from provision.archives import web
 from provision.archives.cache import Origin, digest
 from provision.archives.model import Product
+from provision.collection import catalog, releases
 from provision.errors import InputError, ProvisionError
 from provision.progress import Progress
-
-# The first drops superseded releases; the second keeps them all, but is slow.
-APACHE_ROOTS = ("https://dlcdn.apache.org", "https://archive.apache.org/dist")
-ADOPTIUM_API = "https://api.adoptium.net"
 
 
 class ApacheRelease(Origin):
     def __init__(self, product: Product, version: str, mirror: str | None) -> None:
-        roots = [mirror.rstrip("/")] if mirror else APACHE_ROOTS
-        self._urls = [f"{root}/{product.release_path.format(version=version)}" for root in roots]
+        roots = [mirror.rstrip("/")] if mirror else releases.APACHE_ROOTS
+        path = catalog()[product.name].release_path.format(version=version)
+        self._urls = [f"{root}/{path}" for root in roots]
         super().__init__(f"the {product.name} {version} release", key=f"apache {self._urls[0]}")
 
     def deliver(self, target: Path, progress: Progress) -> str:
         failures: list[ProvisionError] = []
         for url in self._urls:
             try:
-                sha512 = _published_sha512(f"{url}.sha512")
-                return _download_checked(url, "sha512", sha512, target, progress)
+                return download_published(url, "sha512", target, progress)
             except ProvisionError as failure:
                 failures.append(failure)
         reasons = "; ".join(map(str, failures))
@@ -42,17 +37,12 @@ class TemurinRelease(Origin):
     """The latest Temurin of a major version, at the time of the first fetch."""
 
     def __init__(self, major: int, architecture: str) -> None:
-        platform = {"x86_64": "x64"}.get(architecture, architecture)
-        self._query = (
-            f"{ADOPTIUM_API}/v3/assets/latest/{major}/hotspot"
-            f"?architecture={platform}&image_type=jdk&os=linux&vendor=eclipse"
-        )
+        self._query = releases.temurin_query(releases.ADOPTIUM_API, major, architecture)
         super().__init__(f"Temurin {major} for {architecture}", key=self._query)
 
     def deliver(self, target: Path, progress: Progress) -> str:
         try:
-            package = json.loads(web.text(self._query))[0]["binary"]["package"]
-            url, sha256 = package["link"], package["checksum"]
+            url, sha256 = releases.temurin_package(web.text(self._query))
         except (web.NotFoundError, IndexError) as error:
             raise InputError(f"there is no {self.name}", hint="Check the Java version.") from error
         except (ValueError, KeyError, TypeError) as error:
@@ -63,15 +53,16 @@ class TemurinRelease(Origin):
         return _download_checked(url, "sha256", sha256, target, progress)
 
 
-def _published_sha512(url: str) -> str:
-    """Read a bare, GNU or BSD digest, or GnuPG's groups of eight digits."""
-    found = re.search(r"(?<![\w.-])(?:[0-9a-f]{8}\s*){16}", web.text(url).lower())
-    if found is None:
+def download_published(url: str, algorithm: str, target: Path, progress: Progress) -> str:
+    """Download a file whose digest is published beside it."""
+    beside = f"{url}.{algorithm}"
+    published = releases.published_digest(web.text(beside), algorithm)
+    if published is None:
         raise ProvisionError(
-            f"{web.shown(url)} holds no SHA-512 digest",
+            f"{web.shown(beside)} holds no {algorithm.upper().replace('SHA', 'SHA-')} digest",
             hint="A proxy or a login page may be answering in the site's place.",
         )
-    return "".join(found[0].split())
+    return _download_checked(url, algorithm, published, target, progress)
 
 
 def _download_checked(

@@ -5,9 +5,10 @@ import re
 from provision.archives import supplied
 from provision.archives.assembled import Assembly
 from provision.archives.cache import Origin, obtain
-from provision.archives.model import Archive, Product, Wanted, canonical_architecture
+from provision.archives.model import Archive, Product, Wanted
 from provision.archives.official import ApacheRelease, TemurinRelease
 from provision.archives.registry import java
+from provision.collection import releases
 from provision.errors import InputError
 from provision.progress import Progress
 
@@ -47,7 +48,7 @@ def fetch_jdk(
 
     `architecture` is the nodes' `uname -m`, if known. The archive's top folder is a JAVA_HOME.
     """
-    architecture = architecture and canonical_architecture(architecture)
+    architecture = architecture and releases.canonical_architecture(architecture)
     if source not in ("temurin", "registry"):
         origin = supplied.locate(source)
     elif major is None or architecture is None:

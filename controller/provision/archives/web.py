@@ -1,17 +1,19 @@
 """HTTP, with failures that a user can act on."""
 
-import re
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from provision.collection import releases
 from provision.errors import InputError, ProvisionError
 from provision.progress import Progress
 
 if TYPE_CHECKING:
     import httpx
+
+shown = releases.shown
 
 
 class NotFoundError(InputError):
@@ -39,11 +41,6 @@ def current_stamp(url: str) -> str:
 def text(url: str) -> str:
     with _request("GET", url) as response:
         return response.read().decode(errors="replace")
-
-
-def shown(url: str) -> str:
-    """A URL without the parts that may hold secrets."""
-    return re.sub(r"(?<=://)[^/]*@|[?#].*", "", url)
 
 
 def _stamp(headers: Mapping[str, str]) -> str:

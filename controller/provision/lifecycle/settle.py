@@ -15,6 +15,9 @@ from provision.remote.shell import Shell, UnreachableError, in_parallel
 from provision.remote.visit import Visit, visit
 from provision.tenancy import Tenancy
 
+# With root, the roles install it.
+PYTHON_TO_COME = "/usr/bin/python3"
+
 
 def distribute(tenancy: Tenancy, hosts: list[Host], failures: Mapping[str, str]) -> Distribution:
     """Deal the hosts to the roles, or show and raise the shortfall."""
@@ -79,6 +82,8 @@ def _node(tenancy: Tenancy, host: Host, role: str, seen: Visit) -> Node:
         host = replace(host, port_offset=PORT_OFFSETS[int(ip_address(address)) % 256])
     # Here, jobs get the Python that the user runs provision with, and its packages.
     python = seen.python if host.route else sys.executable
+    if not python and seen.login == "root" and tenancy.spec.services.chosen:
+        python = PYTHON_TO_COME
     return Node(host, role, address, python, f"{base.rstrip('/')}/{tenancy.provider.folder_name}")
 
 
@@ -95,7 +100,7 @@ def _require_fit(tenancy: Tenancy, nodes: list[Node], visits: Mapping[str, Visit
         if tenancy.spec.services.chosen and not node.python:
             raise InputError(
                 f"{node.name} has no python3, which Ansible needs",
-                hint="Install it, or take an image that has it.",
+                hint="Install it, or log in as root so that the roles can.",
             )
         memory_mb = node.host.memory_mb or visits[node.name].memory_mb
         hint = "Take larger nodes, or spread the services over more roles."

@@ -2,11 +2,13 @@
 
 import platform
 from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
 
 from provision import archives
 from provision.archives import Archive
-from provision.collection import machine
-from provision.errors import InputError
+from provision.collection import DEFAULT_JAVA, machine, releases
+from provision.errors import InputError, ProvisionError
 from provision.progress import Progress
 from provision.remote.shell import in_parallel
 from provision.services import Packaged
@@ -14,15 +16,17 @@ from provision.services.java import major_of
 from provision.spec import Spec
 from provision.state import FallbackJdk
 
-DEFAULT_JAVA = 17
+
+class Supplies(NamedTuple):
+    archives: dict[str, Archive]
+    # Those that this machine lacks, if it is to be the nodes.
+    jdks: tuple[FallbackJdk, ...] = ()
+    connector: Path | None = None
 
 
-def fetch_archives(
-    spec: Spec, progress: Progress
-) -> tuple[dict[str, Archive], tuple[FallbackJdk, ...]]:
-    """Each service's archive, and the JDKs that this machine lacks if it is to be the nodes."""
+def fetch_archives(spec: Spec, progress: Progress) -> Supplies:
     if not spec.services.chosen:
-        return {}, ()
+        return Supplies({})
 
     def fetch(service: Packaged) -> Archive:
         return archives.fetch(
@@ -47,14 +51,31 @@ def fetch_archives(
                 progress=progress,
             )
         needs = _java_needs(spec, fetched, progress)
+        connector = _fetch_connector(spec, fetched, progress)
         if not here:
-            return fetched, ()
-        lacking = {each[0] for each in needs if not machine.find_jdk(machine.system_jdks(), each)}
+            return Supplies(fetched, connector=connector)
+        present = set(map(int, machine.jdks(machine.system_jdks())))
+        lacking = {each[0] for each in needs if present.isdisjoint(each)}
         if "java" in fetched:
             lacking.discard(int(major_of(fetched["java"])))
-        return fetched, tuple(
-            fetch_jdk(spec, version, here, progress) for version in sorted(lacking)
-        )
+        jdks = tuple(fetch_jdk(spec, version, here, progress) for version in sorted(lacking))
+        return Supplies(fetched, jdks, connector)
+
+
+def _fetch_connector(spec: Spec, fetched: Mapping[str, Archive], progress: Progress) -> Path | None:
+    spark = spec.services.spark
+    if not (spark and spark.connector and spec.services.cassandra):
+        return None
+    version = spark.require_fit(fetched["spark"].version, None).cassandra_connector
+    if not version:
+        return None
+    scala = fetched["spark"].scala or releases.CONNECTOR_SCALA
+    by_maven = any(service.source == "registry" for service in spec.services.packaged)
+    try:
+        return archives.fetch_connector(version, scala, by_maven=by_maven, progress=progress)
+    except ProvisionError as error:
+        error.add_note("`connector: false` under `spark` goes on without Cassandra's connector.")
+        raise
 
 
 def fetch_jdk(spec: Spec, version: int, architecture: str, progress: Progress) -> FallbackJdk:
@@ -80,7 +101,7 @@ def _java_needs(spec: Spec, fetched: Mapping[str, Archive], progress: Progress) 
             series = service.require_fit(version, bound)
         except ValueError as error:
             raise InputError(f"services.{service.name}: {error}") from None
-        if not service.version and (warning := service.warning_about(version)):
+        if not service.version and (warning := service.product.warning_about(version)):
             progress.warn(warning)
         needs.append([int(bound)] if bound else series.java)
     return needs

@@ -1,10 +1,12 @@
 """Make a cluster match its file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from provision import health
+from provision.archives import Archive
+from provision.collection import is_later_series
 from provision.errors import InputError, ProvisionError, ShortfallError
 from provision.health import Status
 from provision.layout import Layout
@@ -52,7 +54,7 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool) -> Status:
     provider.preflight(force_deploy=force_deploy)
     if offered := provider.offer():
         distribute(tenancy, offered, failures={})
-    archives, jdks = fetch_archives(spec, progress)
+    supplies = fetch_archives(spec, progress)
 
     hosts = provider.reserve()
     distribute(tenancy, hosts, failures={})
@@ -68,6 +70,7 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool) -> Status:
     layout = Layout.of(spec.services, nodes)
     holders = _data_holders(layout, nodes)
     _refuse_to_lose_data(tenancy, holders)
+    _refuse_downgrades(tenancy, supplies.archives, nodes)
     names, before = {node.name for node in nodes}, tenancy.state
     former = tuple(node for node in (*before.former, *before.nodes) if node.name not in names)
     tenancy.update(
@@ -75,8 +78,7 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool) -> Status:
         phase="starting",
         nodes=tuple(nodes),
         former=former,
-        archives=archives,
-        jdks=jdks,
+        **supplies._asdict(),
     )
     if before.nodes:
         _retire(tenancy, layout, staying=nodes, leaving=former)
@@ -110,6 +112,31 @@ def _refuse_to_lose_data(tenancy: Tenancy, holders: Sequence[DataHolder]) -> Non
             f"this change would remove daemons that hold data: {listed}",
             hint="Undo it, or start afresh with `provision down --purge`.",
         )
+
+
+def _refuse_downgrades(
+    tenancy: Tenancy, archives: Mapping[str, Archive], nodes: Sequence[Node]
+) -> None:
+    """The roles refuse too, but by then the cluster's record would name the refused version."""
+    before = tenancy.state.archives
+    lowered = {
+        name: archive.version
+        for name, archive in archives.items()
+        if name in before and is_later_series(before[name].version, archive.version)
+    }
+
+    def ask(node: Node) -> None:
+        held = upkeep.call(tenancy.provider.ssh, node, "data_versions") or {}
+        for name in lowered.keys() & held.keys():
+            if is_later_series(held[name], lowered[name]):
+                raise InputError(
+                    f"{node.name} holds data of {name} {held[name]}, "
+                    f"so a downgrade to {lowered[name]} is refused",
+                    hint="Undo it, or start afresh with `provision down --purge`.",
+                )
+
+    if lowered:
+        in_parallel(ask, nodes)
 
 
 def _retire(

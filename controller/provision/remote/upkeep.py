@@ -14,7 +14,8 @@ from provision.nodes import Node
 from provision.remote.shell import Shell
 from provision.remote.ssh import Ssh
 
-_MODULES = ("processes", "probes", "supervisor", "upkeep")
+# Each after those that it imports.
+_MODULES = ("files", "system", "folder", "systemd", "processes", "probes", "supervisor", "upkeep")
 _LOADER = """
 import json, sys, types
 request = json.load(sys.stdin)
@@ -43,9 +44,8 @@ def call(ssh: Ssh, node: Node, function: str, **arguments: Any) -> Any:
     # A local cluster may outlive the virtual environment that started it.
     python = node.python if node.host.route else sys.executable
     shell = Shell(ssh, node.host.route)
-    return json.loads(
-        shell.output('exec "$1" -Ic "$2"', python, _LOADER, stdin=json.dumps(request))
-    )
+    script = '[ -x "$1" ] || exec echo null; exec "$1" -Ic "$2"'
+    return json.loads(shell.output(script, python, _LOADER, stdin=json.dumps(request)))
 
 
 @cache

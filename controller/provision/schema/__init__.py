@@ -1,6 +1,7 @@
 """How YAML files become models: values as typed, every problem at once, each with its line."""
 
+from provision.collection import suggest, unknown
 from provision.schema.document import Location
-from provision.schema.model import Context, Model, context_of, load, refuse_all, suggest, unknown
+from provision.schema.model import Context, Model, context_of, load, refuse_all
 
 __all__ = ["Context", "Location", "Model", "context_of", "load", "refuse_all", "suggest", "unknown"]

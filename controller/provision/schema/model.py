@@ -1,6 +1,5 @@
 """The base of every model that a user writes, and the wording of its errors."""
 
-import difflib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 from pydantic_core import ErrorDetails, InitErrorDetails
 
+from provision.collection import suggest
 from provision.errors import InputError
 from provision.schema.document import Document, Location
 
@@ -89,15 +89,6 @@ def refuse_all(problems: Iterable[tuple[Location, str]]) -> None:
     ]
     if errors:
         raise ValidationError.from_exception_data("problems", errors)
-
-
-def suggest(word: str, known: Collection[str]) -> str:
-    nearest = difflib.get_close_matches(word.lower(), known, n=1)
-    return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(known)}"
-
-
-def unknown(kind: str, word: str, known: Collection[str]) -> str:
-    return f"unknown {kind} {word!r}; {suggest(word, known)}"
 
 
 def _describe(error: ErrorDetails) -> str:

@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
+from provision.collection import releases, unknown
 from provision.schema.document import Unquoted
-from provision.schema.model import context_of, unknown
+from provision.schema.model import context_of
 
 
 def matching(pattern: str, rule: str) -> AfterValidator:
@@ -80,14 +81,6 @@ def source_of(*words: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _checksum(text: str) -> str:
-    digest = re.fullmatch(r"(?:(sha256|sha512):\s*)?([0-9a-f]{64}|[0-9a-f]{128})", text.lower())
-    algorithm = f"sha{len(digest[2]) * 4}" if digest else None
-    if not digest or digest[1] not in (None, algorithm):
-        raise ValueError("should be sha256: and 64 hex digits, or sha512: and 128")
-    return f"{algorithm}:{digest[2]}"
-
-
 def _as_typed(value: Any) -> Any:
     """Numbers and booleans become such only if they would be written back unchanged."""
     if isinstance(value, dict):
@@ -108,7 +101,7 @@ def _as_typed(value: Any) -> Any:
 
 
 File = Annotated[Path, AfterValidator(existing_file)]
-Checksum = Annotated[str, AfterValidator(_checksum)]
+Checksum = Annotated[str, AfterValidator(releases.checksum)]
 Setting = Annotated[Any, AfterValidator(_as_typed)]
 # What OAR's SQL, a folder's name and a host's name can all take.
 Label = Annotated[

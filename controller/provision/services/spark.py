@@ -46,6 +46,8 @@ class Spark(Packaged):
     mode: Annotated[str, one_of("standalone", "yarn")] = "standalone"
     master: NodeRoles = ("master",)
     workers: NodeRoles = ("worker",)
+    # Whether jobs get the Cassandra connector, where there is a ring and one for this Spark.
+    connector: bool = True
 
     @model_validator(mode="before")
     @classmethod
@@ -81,7 +83,7 @@ class Spark(Packaged):
         return {"master": self.master, "workers": self.workers}
 
     def variables(self, cluster_name: str) -> dict[str, Any]:
-        return {**super().variables(cluster_name), "mode": self.mode}
+        return {**super().variables(cluster_name), "mode": self.mode, "connector": self.connector}
 
     def check(self, bench: Bench) -> str:
         workers = len(bench.groups["workers"])

@@ -1,29 +1,24 @@
 ---
-- name: Read this node's record of the ring
-  ansible.builtin.slurp:
-    src: "{{ __cassandra_dir }}/ring.json"
-  register: __cassandra_record
-  failed_when: __cassandra_record.content is undefined and 'not found' not in __cassandra_record.msg | lower
-
-- name: Work out who founded the ring
+- name: Lay the user's settings over ours
   ansible.builtin.set_fact:
-    __cassandra_founders: >-
-      {{ (__cassandra_records[0].content | b64decode | from_json).founders if __cassandra_records
-         else __cassandra_nodes | provision.cluster.ring_order(__cassandra_racks) }}
+    __cassandra_settings: "{{ __cassandra_defaults | provision.cluster.overlay(__cassandra_plan.config) }}"
 
 - name: Configure Cassandra
   provision.cluster.settings:
-    product: cassandra
-    defaults: "{{ __cassandra_defaults }}"
-    config: "{{ cassandra_config }}"
-    conf_dir: "{{ __cassandra_dir }}/conf"
-    stock_dir: "{{ __cassandra_installed.home }}/conf"
+    plan: "{{ __cassandra_plan }}"
+    java_home: "{{ __cassandra_java_home }}"
+    settings: "{{ __cassandra_settings }}"
+    stock: conf
     templates: >-
-      {{ {__common_profiles ~ '/50-cassandra.sh': 'profile.sh.j2',
-          __cassandra_dir ~ '/conf/cassandra.in.sh': 'cassandra.in.sh.j2',
-          __cassandra_dir ~ '/ring.json': 'ring.json.j2'} }}
-    owner: "{{ provision_user }}"
-    folders:
-      - "{{ __cassandra_dir }}/data"
-      - "{{ __cassandra_dir }}/logs"
+      {{ {'conf/cassandra.in.sh': 'cassandra.in.sh.j2'}
+         | combine({'ring.json': 'ring.json.j2'} if __cassandra_plan.daemons else {})
+         | combine({'conf/bin/cqlsh': 'cqlsh.j2'} if 'six' in __cassandra_plan.homes else {}) }}
+    folders: [data, logs, tmp]
+    daemons: "{{ __cassandra_daemons | provision.cluster.only(__cassandra_plan.daemons) }}"
+    exports:
+      cql_port: "{{ __cassandra_settings.cassandra.native_transport_port }}"
   register: __cassandra_written
+
+- name: Remember Cassandra's deployment
+  ansible.builtin.set_fact:
+    provision_node: "{{ __cassandra_written.node }}"

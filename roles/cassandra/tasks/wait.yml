@@ -1,7 +1,7 @@
 ---
 - name: Wait for Cassandra
-  provision.cluster.ready:
-    product: cassandra
-    base_dir: "{{ provision_base_dir }}"
-    timeout: "{{ provision_timeout }}"
-  when: cassandra_nodes_group in group_names
+  ansible.builtin.import_role: {name: provision.cluster.common, tasks_from: wait}
+  vars:
+    __common_plan: "{{ __cassandra_plan }}"
+  when: __cassandra_plan.present
+  tags: [cassandra, run]

@@ -1,22 +1,26 @@
 ---
-- name: Describe the cluster, for Spark too
+- name: Lay the user's settings over ours
   ansible.builtin.set_fact:
-    hadoop_cluster:
-      conf_dir: "{{ __hadoop_dir }}/conf"
-      workers: "{{ __hadoop_worker_count }}"
-      worker_mb: "{{ __hadoop_worker_mb }}"
-      worker_cores: "{{ __hadoop_worker_cores }}"
+    __hadoop_settings: "{{ __hadoop_defaults | provision.cluster.overlay(__hadoop_plan.config) }}"
 
 - name: Configure Hadoop
   provision.cluster.settings:
-    product: hadoop
-    defaults: "{{ __hadoop_defaults }}"
-    config: "{{ hadoop_config }}"
-    conf_dir: "{{ hadoop_cluster.conf_dir }}"
-    stock_dir: "{{ __hadoop_installed.home }}/etc/hadoop"
-    templates: "{{ {__common_profiles ~ '/50-hadoop.sh': 'profile.sh.j2'} | combine(__hadoop_confine.templates) }}"
-    owner: "{{ provision_user }}"
-    folders:
-      - "{{ __hadoop_dir }}/data"
-      - "{{ __hadoop_dir }}/logs"
+    plan: "{{ __hadoop_plan }}"
+    java_home: "{{ __hadoop_java_home }}"
+    settings: "{{ __hadoop_settings }}"
+    stock: etc/hadoop
+    templates: "{{ __hadoop_confine.templates }}"
+    folders: [data, logs, tmp]
+    daemons: "{{ __hadoop_daemons | provision.cluster.only(__hadoop_plan.daemons) }}"
+    exports:
+      conf_dir: "{{ __hadoop_dir }}/conf"
+      name_dir: "{{ __hadoop_name_dir }}"
+      namenode_web: "{{ __hadoop_namenode_web }}"
+      workers: "{{ __hadoop_worker_count }}"
+      worker_mb: "{{ __hadoop_worker_mb }}"
+      worker_cores: "{{ __hadoop_worker_cores }}"
   register: __hadoop_written
+
+- name: Remember Hadoop's deployment
+  ansible.builtin.set_fact:
+    provision_node: "{{ __hadoop_written.node }}"

@@ -1,11 +1,13 @@
 ---
+- name: Stop the earlier series everywhere, before HDFS changes its format
+  ansible.builtin.include_role:
+    name: provision.cluster.common
+    tasks_from: stop
+    apply: {tags: always}
+  when: __hadoop_plan.upgrade
+
 - name: Start Hadoop
   provision.cluster.daemons:
     product: hadoop
-    base_dir: "{{ provision_base_dir }}"
-    user: "{{ provision_user }}"
-    env:
-      HADOOP_HOME: "{{ __hadoop_installed.home }}"
-      HADOOP_CONF_DIR: "{{ hadoop_cluster.conf_dir }}"
-    daemons: "{{ __hadoop_daemons | provision.cluster.only(__hadoop_plan.daemons) }}"
-    fingerprints: "{{ __hadoop_written.fingerprints }}"
+    base_dir: "{{ provision_node.base_dir }}"
+    deployment: "{{ provision_node.deployments.hadoop | default(none) }}"

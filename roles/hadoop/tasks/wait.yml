@@ -1,25 +1,34 @@
 ---
 - name: Wait for Hadoop
-  provision.cluster.ready:
-    product: hadoop
-    base_dir: "{{ provision_base_dir }}"
-    timeout: "{{ provision_timeout }}"
-  when: __hadoop_member and __hadoop_plan.daemons is truthy
+  ansible.builtin.import_role: {name: provision.cluster.common, tasks_from: wait}
+  vars:
+    __common_plan: "{{ __hadoop_plan }}"
+  when: __hadoop_plan.present
+  tags: [hadoop, run]
 
-- name: Create /tmp and the users' homes in HDFS
-  provision.cluster.hdfs_folders:
-    namenode: "{{ __hadoop_namenode_web }}"
-    superuser: "{{ provision_user }}"
-    folders:
-      - {path: /tmp, mode: "1777"}
-      - {path: "/user/{{ provision_user }}", mode: "755"}
-      - {path: "/user/{{ provision_node.login }}", mode: "755", owner: "{{ provision_node.login }}"}
-      # The history server creates these for itself alone, but every user's jobs report there.
-      - {path: /history, mode: "755"}
-      - {path: /history/mapreduce, mode: "755"}
-  when: hadoop_master_group in group_names
+- name: Make HDFS ready for use
+  vars:
+    __hadoop_deployed: "{{ provision_node.deployments.hadoop }}"
+  when: __hadoop_plan.state == 'started' and 'namenode' in __hadoop_plan.daemons
+  tags: [hadoop, run]
+  block:
+    - name: Create /tmp and the users' homes in HDFS
+      provision.cluster.hdfs_folders:
+        namenode: "{{ __hadoop_deployed.exports.namenode_web }}"
+        superuser: "{{ provision_node.user }}"
+        folders:
+          - {path: /tmp, mode: "1777"}
+          - {path: "/user/{{ provision_node.user }}", mode: "755"}
+          - {path: "/user/{{ provision_node.login }}", mode: "755", owner: "{{ provision_node.login }}"}
+          - {path: "/user/{{ provision_node.person }}", mode: "755", owner: "{{ provision_node.person }}"}
+          # The history server creates these for itself alone, but every user's jobs report there.
+          - {path: /history, mode: "755"}
+          - {path: /history/mapreduce, mode: "755"}
 
-- name: Tell Spark where the NameNode is
-  ansible.builtin.set_fact:
-    hadoop_namenode_web: "{{ __hadoop_namenode_web }}"
-  when: __hadoop_member
+    # Until then, DataNodes keep every deleted block and no further upgrade is possible.
+    - name: Finalize an upgrade of HDFS
+      ansible.builtin.command:
+        argv: ["{{ __hadoop_deployed.uses[0] }}/bin/hdfs", dfsadmin, -finalizeUpgrade]
+        removes: "{{ __hadoop_deployed.exports.name_dir }}/previous"
+      environment: "{{ __hadoop_deployed.daemons.namenode.env | combine({'HADOOP_USER_NAME': provision_node.user}) }}"
+      when: __hadoop_plan.cluster.missing.hadoop_workers == 0

@@ -4,5 +4,3 @@ galaxy_info:
   description: Find or install a JDK
   license: Apache-2.0
   min_ansible_version: "2.19"
-dependencies:
-  - role: provision.cluster.common

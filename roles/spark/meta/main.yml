@@ -4,5 +4,3 @@ galaxy_info:
   description: Run Spark, standalone or on YARN, with its history server
   license: Apache-2.0
   min_ansible_version: "2.19"
-dependencies:
-  - role: provision.cluster.common

@@ -1,15 +1,24 @@
 ---
+- name: Lay the user's settings over ours
+  ansible.builtin.set_fact:
+    __spark_settings: >-
+      {{ __spark_defaults
+         | combine(__spark_mode_defaults[spark_mode], __spark_logging, recursive=true)
+         | combine(__spark_cassandra if 'connector' in __spark_plan.homes else {}, recursive=true)
+         | provision.cluster.overlay(__spark_plan.config) }}
+
 - name: Configure Spark
   provision.cluster.settings:
-    product: spark
-    defaults: "{{ __spark_defaults | combine(__spark_mode_defaults[spark_mode], __spark_logging, recursive=true) }}"
-    config: "{{ spark_config }}"
-    conf_dir: "{{ __spark_dir }}/conf"
-    stock_dir: "{{ __spark_installed.home }}/conf"
-    templates: "{{ {__common_profiles ~ '/50-spark.sh': 'profile.sh.j2'} }}"
-    owner: "{{ provision_user }}"
-    folders:
-      - "{{ __spark_dir }}/events"
-      - "{{ __spark_dir }}/logs"
-      - "{{ __spark_dir }}/work"
+    plan: "{{ __spark_plan }}"
+    java_home: "{{ __spark_java_home }}"
+    settings: "{{ __spark_settings }}"
+    stock: conf
+    templates: "{{ {'conf/after-hdfs.py': 'after-hdfs.py.j2'} if __spark_logs_to_hdfs else {} }}"
+    folders: [logs, tmp, work]
+    open_folders: [events, scratch]
+    daemons: "{{ __spark_daemons | provision.cluster.only(__spark_plan.daemons) }}"
   register: __spark_written
+
+- name: Remember Spark's deployment
+  ansible.builtin.set_fact:
+    provision_node: "{{ __spark_written.node }}"

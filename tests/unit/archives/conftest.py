@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from provision.archives import official
+from provision.collection import releases
 from unit.archives.fakes import Recorder, Site
 
 
@@ -19,8 +19,8 @@ def site(monkeypatch):
     with Site() as site:
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         roots = (f"{site.url}/current", f"{site.url}/archive")
-        monkeypatch.setattr(official, "APACHE_ROOTS", roots)
-        monkeypatch.setattr(official, "ADOPTIUM_API", site.url)
+        monkeypatch.setattr(releases, "APACHE_ROOTS", roots)
+        monkeypatch.setattr(releases, "ADOPTIUM_API", site.url)
         threading.Thread(target=site.serve_forever, args=[0.01], daemon=True).start()
         yield site
         site.shutdown()

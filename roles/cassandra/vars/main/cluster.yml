@@ -1,15 +1,18 @@
 ---
-__cassandra_member: "{{ group_names | intersect([cassandra_nodes_group, cassandra_clients_group]) is truthy }}"
-__cassandra_dir: "{{ provision_base_dir }}/cassandra"
+__cassandra_dir: "{{ __cassandra_plan.dir }}"
+__cassandra_home: "{{ __cassandra_plan.homes.cassandra }}"
+__cassandra_java_home: "{{ __cassandra_plan.jdk.home or __common_jdk.home | default('') }}"
 __cassandra_nodes: "{{ groups[cassandra_nodes_group] }}"
+__cassandra_surveys: "{{ __cassandra_nodes | map('extract', hostvars, 'provision_node') }}"
+__cassandra_silent: "{{ __cassandra_surveys | selectattr('silent', 'defined') }}"
 
 # The founders are the nodes that started the ring, together and empty. Each node keeps their
 # list, since their tokens follow from it and later nodes must fetch their data as they join.
-__cassandra_records: >-
-  {{ __cassandra_nodes | map('extract', hostvars, '__cassandra_record') | selectattr('content', 'defined') }}
-__cassandra_racks: >-
-  {{ __cassandra_nodes | map('extract', hostvars) | map(attribute='cassandra_rack', default='') }}
-__cassandra_is_founder: "{{ inventory_hostname in __cassandra_founders }}"
+__cassandra_records: "{{ __cassandra_surveys | map(attribute='records.cassandra_ring') | select('defined') }}"
+__cassandra_present: "{{ __cassandra_nodes | select('in', ansible_play_batch) }}"
+__cassandra_starters: "{{ __cassandra_present | provision.cluster.ring_order(__cassandra_racks) }}"
+__cassandra_racks: "{{ __cassandra_present | map('extract', hostvars) | map(attribute='cassandra_rack', default='') }}"
+__cassandra_is_latecomer: "{{ __cassandra_plan.daemons is truthy and inventory_hostname not in __cassandra_founders }}"
 __cassandra_seeds: "{{ (__cassandra_founders | select('in', __cassandra_nodes) | list or __cassandra_nodes)[:3] }}"
 __cassandra_contact: >-
-  {{ (provision_node if inventory_hostname in __cassandra_nodes else hostvars[__cassandra_nodes[0]].provision_node).address }}
+  {{ (provision_node if __cassandra_plan.daemons else __cassandra_plan.cluster.first.cassandra_nodes[0]).address }}

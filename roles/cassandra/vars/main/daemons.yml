@@ -1,18 +1,25 @@
 ---
-__cassandra_cql: "{{ provision_node.address }}:{{ __cassandra_written.settings.cassandra.native_transport_port }}"
+__cassandra_cql: "{{ provision_node.address }}:{{ __cassandra_settings.cassandra.native_transport_port }}"
 
 __cassandra_daemons:
   cassandra:
     # -R only permits root, which is the account of a `local` cluster that root started.
-    command: ["{{ __cassandra_installed.home }}/bin/cassandra", -f, -R]
+    command: ["{{ __cassandra_home }}/bin/cassandra", -f, -R]
+    env:
+      CASSANDRA_INCLUDE: "{{ __cassandra_dir }}/conf/cassandra.in.sh"
     # A ring that is being founded has no gossip to catch up with.
-    this_start: "{{ [] if __cassandra_records else ['-Dcassandra.skip_wait_for_gossip_to_settle=0'] }}"
+    first_start: "{{ [] if __cassandra_is_latecomer else ['-Dcassandra.skip_wait_for_gossip_to_settle=0'] }}"
     endpoints:
       cql: cql://{{ __cassandra_cql }}
     probes:
       - port: "{{ __cassandra_cql }}"
       # nodetool keeps a history in the home folder.
-      - command: ["{{ __cassandra_installed.home }}/bin/nodetool", "-Duser.home={{ __common_tmp }}", status]
+      - command:
+          - "{{ __cassandra_home }}/bin/nodetool"
+          - -Duser.home={{ __cassandra_dir }}/tmp
+          - --port={{ __cassandra_settings['cassandra-env'].JMX_PORT }}
+          - status
         match: '^UN '
         at_least: "{{ __cassandra_nodes | length }}"
         unmet: it does not see every node up
+        needs: cassandra_nodes

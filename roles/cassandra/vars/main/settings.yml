@@ -1,8 +1,12 @@
 ---
-__cassandra_chosen: "{{ cassandra_config.cassandra | default({}, true) }}"
+__cassandra_chosen: "{{ __cassandra_plan.config.cassandra | default({}, true) }}"
 __cassandra_num_tokens: "{{ __cassandra_chosen.num_tokens | default(16, true) | int }}"
 __cassandra_partitioner: "{{ __cassandra_chosen.partitioner | default('org.apache.cassandra.dht.Murmur3Partitioner') }}"
 __cassandra_heap_mb: "{{ __cassandra_plan.daemons.cassandra.heap_mb | default(512) }}"
+# The token allocator takes one rack, or at least as many as there are replicas.
+__cassandra_replicas: >-
+  {{ 2 if __cassandra_nodes | map('extract', hostvars) | map(attribute='cassandra_rack', default='') | unique | length == 2
+     else 3 }}
 
 __cassandra_defaults:
   cassandra:
@@ -19,7 +23,13 @@ __cassandra_defaults:
     num_tokens: "{{ __cassandra_num_tokens }}"
     initial_token: >-
       {{ inventory_hostname | provision.cluster.ring_tokens(__cassandra_founders, __cassandra_num_tokens, __cassandra_partitioner) }}
-    auto_bootstrap: "{{ not __cassandra_is_founder }}"
+    auto_bootstrap: "{{ __cassandra_is_latecomer }}"
+    allocate_tokens_for_local_replication_factor: "{{ __cassandra_replicas if __cassandra_is_latecomer else none }}"
+    # The official settings file has these, and the defaults in Cassandra's code differ from them.
+    disk_failure_policy: stop
+    internode_compression: dc
+    inter_dc_tcp_nodelay: false
+    cas_contention_timeout: 1000ms
     commitlog_sync: periodic
     commitlog_sync_period: "{{ '10000ms' if __cassandra_chosen.commitlog_sync | default('periodic') == 'periodic' else none }}"
     data_file_directories: ["{{ __cassandra_dir }}/data/data"]
@@ -33,10 +43,8 @@ __cassandra_defaults:
     rack: "{{ cassandra_rack }}"
 
   cassandra-env:
-    JAVA_HOME: "{{ java_home }}"
+    JAVA_HOME: "{{ __cassandra_java_home }}"
     MAX_HEAP_SIZE: "{{ __cassandra_heap_mb }}M"
-    # Before 5.0, Cassandra's own script refuses the one size without the other.
-    HEAP_NEWSIZE: >-
-      {{ [__cassandra_heap_mb // 4, 100 * provision_node.cores] | min ~ 'M'
-         if cassandra_version | string | split('.') | first | int < 5 else none }}
-    JMX_PORT: "{{ 7199 + provision_port_offset }}"
+    # Cassandra's own scripts refuse the one size without the other. G1 ignores this one.
+    HEAP_NEWSIZE: "{{ [__cassandra_heap_mb // 4, 100 * provision_node.cores] | min }}M"
+    JMX_PORT: "{{ 7199 + provision_node.port_offset }}"

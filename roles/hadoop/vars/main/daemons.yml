@@ -1,6 +1,6 @@
 ---
 # Read from the settings as written, so that a port or folder moved by the user is followed.
-__hadoop_in_force: "{{ __hadoop_written.settings | provision.cluster.hadoop_properties(provision_user) }}"
+__hadoop_in_force: "{{ __hadoop_settings | provision.cluster.hadoop_properties(provision_node.user) }}"
 __hadoop_namenode_web: "{{ __hadoop_in_force['dfs.namenode.http-address'] | provision.cluster.web_url(__hadoop_master) }}"
 __hadoop_namesystem: "{{ __hadoop_namenode_web }}/jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState"
 __hadoop_resourcemanager_web: >-
@@ -11,14 +11,21 @@ __hadoop_datanode_web: "{{ __hadoop_in_force['dfs.datanode.http.address'] | prov
 __hadoop_nodemanager_web: >-
   {{ __hadoop_in_force['yarn.nodemanager.webapp.address'] | provision.cluster.web_url(__hadoop_here) }}
 __hadoop_name_dir: "{{ __hadoop_in_force['dfs.namenode.name.dir'] | split(',') | first | trim | urlsplit('path') }}"
-__hadoop_bin: "{{ __hadoop_installed.home }}/bin"
+__hadoop_bin: "{{ __hadoop_home }}/bin"
+__hadoop_env:
+  HADOOP_HOME: "{{ __hadoop_home }}"
+  HADOOP_CONF_DIR: "{{ __hadoop_dir }}/conf"
 
 __hadoop_daemons:
   namenode:
     setup:
       command: ["{{ __hadoop_bin }}/hdfs", namenode, -format, -nonInteractive]
       creates: "{{ __hadoop_name_dir }}/current/VERSION"
+    upgrade:
+      command: ["{{ __hadoop_bin }}/hdfs", namenode, -upgradeOnly]
+      creates: "{{ __hadoop_name_dir }}/previous"
     command: ["{{ __hadoop_bin }}/hdfs", namenode]
+    env: "{{ __hadoop_env }}"
     endpoints:
       hdfs: "{{ __hadoop_in_force['fs.defaultFS'] }}"
       namenode_web: "{{ __hadoop_namenode_web }}"
@@ -27,17 +34,22 @@ __hadoop_daemons:
         match: '"NumLiveDataNodes" *: *(\d+)'
         at_least: "{{ __hadoop_worker_count }}"
         unmet: not every DataNode has registered
+        needs: hadoop_workers
       - url: "{{ __hadoop_namesystem }}"
         match: '"FSState" *: *"Operational"'
         unmet: HDFS is in safe mode
+        needs: hadoop_workers
   datanode:
     command: ["{{ __hadoop_bin }}/hdfs", datanode]
+    env: "{{ __hadoop_env }}"
     probes:
       - url: "{{ __hadoop_datanode_web }}/jmx?qry=Hadoop:service=DataNode,name=DataNodeInfo"
         match: ActorState\W+RUNNING
         unmet: not registered with the NameNode
+        needs: hadoop_master
   resourcemanager:
     command: ["{{ __hadoop_bin }}/yarn", resourcemanager]
+    env: "{{ __hadoop_env }}"
     endpoints:
       resourcemanager_web: "{{ __hadoop_resourcemanager_web }}"
     probes:
@@ -45,16 +57,21 @@ __hadoop_daemons:
         match: '"activeNodes" *: *(\d+)'
         at_least: "{{ __hadoop_worker_count }}"
         unmet: not every NodeManager is active
+        needs: hadoop_workers
   nodemanager:
     setup: "{{ __hadoop_confine.setup }}"
     command: ["{{ __hadoop_bin }}/yarn", nodemanager]
+    env: "{{ __hadoop_env }}"
     probes:
       - url: "{{ __hadoop_nodemanager_web }}/ws/v1/node/info"
         match: '"nodeHealthy" *: *true'
         unmet: it reports itself unhealthy, usually for a full disk
+        needs: hadoop_master
   historyserver:
     command: ["{{ __hadoop_bin }}/mapred", historyserver]
+    env: "{{ __hadoop_env }}"
     endpoints:
       history_web: "{{ __hadoop_history_web }}"
     probes:
       - url: "{{ __hadoop_history_web }}/ws/v1/history/info"
+        needs: hadoop_workers

@@ -5,7 +5,7 @@ __hadoop_size: "{{ __hadoop_plan.daemons }}"
 __hadoop_defaults:
   core-site:
     fs.defaultFS: hdfs://{{ __hadoop_master }}:8020
-    hadoop.tmp.dir: "{{ __common_tmp }}/hadoop"
+    hadoop.tmp.dir: "{{ __hadoop_dir }}/tmp"
 
   hdfs-site:
     dfs.replication: "{{ [__hadoop_worker_count, 3] | min }}"
@@ -18,19 +18,19 @@ __hadoop_defaults:
     dfs.client.use.datanode.hostname: true
     dfs.datanode.use.datanode.hostname: true
     dfs.namenode.datanode.registration.ip-hostname-check: false
-    dfs.datanode.address: "{{ __hadoop_here }}:{{ 9866 + provision_port_offset }}"
-    dfs.datanode.ipc.address: "{{ __hadoop_here }}:{{ 9867 + provision_port_offset }}"
-    dfs.datanode.http.address: "{{ __hadoop_here }}:{{ 9864 + provision_port_offset }}"
+    dfs.datanode.address: "{{ __hadoop_here }}:{{ 9866 + provision_node.port_offset }}"
+    dfs.datanode.ipc.address: "{{ __hadoop_here }}:{{ 9867 + provision_node.port_offset }}"
+    dfs.datanode.http.address: "{{ __hadoop_here }}:{{ 9864 + provision_node.port_offset }}"
 
   yarn-site:
     yarn.resourcemanager.hostname: "{{ __hadoop_master }}"
     yarn.resourcemanager.webapp.address: "{{ __hadoop_master }}:8088"
     # The daemons start together, and the stock 30 s would be the time that `up` takes.
     yarn.resourcemanager.connect.retry-interval.ms: 1000
-    yarn.node-attribute.fs-store.root-dir: file://{{ __common_tmp }}/node-attributes
+    yarn.node-attribute.fs-store.root-dir: file://{{ __hadoop_dir }}/tmp/node-attributes
     yarn.scheduler.minimum-allocation-mb: 128
-    yarn.scheduler.maximum-allocation-mb: "{{ hadoop_cluster.worker_mb }}"
-    yarn.scheduler.maximum-allocation-vcores: "{{ hadoop_cluster.worker_cores }}"
+    yarn.scheduler.maximum-allocation-mb: "{{ __hadoop_worker_mb }}"
+    yarn.scheduler.maximum-allocation-vcores: "{{ __hadoop_worker_cores }}"
     yarn.nodemanager.hostname: "{{ __hadoop_here }}"
     # With a random port, a restarted node would count twice.
     yarn.nodemanager.address: "{{ __hadoop_here }}:8041"
@@ -57,17 +57,17 @@ __hadoop_defaults:
       - PROVISION_DAEMON
     yarn.log-aggregation-enable: true
     yarn.log.server.url: >-
-      http://{{ __hadoop_master }}:{{ hadoop_config['mapred-site']['mapreduce.jobhistory.webapp.address']
+      http://{{ __hadoop_master }}:{{ __hadoop_plan.config['mapred-site']['mapreduce.jobhistory.webapp.address']
                                       | default('19888') | split(':') | last }}/jobhistory/logs
 
   mapred-site:
     mapreduce.framework.name: yarn
-    mapreduce.jvm.add-opens-as-default: "{{ __hadoop_plan.java | first >= 17 }}"
-    mapreduce.shuffle.port: "{{ 13562 + provision_port_offset }}"
+    mapreduce.jvm.add-opens-as-default: "{{ __hadoop_plan.jdk.version >= 17 }}"
+    mapreduce.shuffle.port: "{{ 13562 + provision_node.port_offset }}"
     mapreduce.map.memory.mb: "{{ __hadoop_task_mb }}"
     mapreduce.reduce.memory.mb: "{{ __hadoop_task_mb }}"
     yarn.app.mapreduce.am.resource.mb: "{{ __hadoop_manager_mb }}"
-    yarn.app.mapreduce.am.command-opts: -Xmx{{ __hadoop_manager_mb * 3 // 4 }}m {{ __common_quick_start }}
+    yarn.app.mapreduce.am.command-opts: -Xmx{{ __hadoop_manager_mb * 3 // 4 }}m {{ __hadoop_plan.quick_start }}
     # Out of /tmp, which the history server would otherwise create for itself alone.
     yarn.app.mapreduce.am.staging-dir: /user
     mapreduce.jobhistory.intermediate-done-dir: /history/mapreduce/incoming
@@ -83,11 +83,11 @@ __hadoop_defaults:
     yarn.scheduler.capacity.maximum-am-resource-percent: 0.5
 
   hadoop-env:
-    JAVA_HOME: "{{ java_home }}"
-    HADOOP_MAPRED_HOME: "{{ __hadoop_installed.home }}"
+    JAVA_HOME: "{{ __hadoop_java_home }}"
+    HADOOP_MAPRED_HOME: "{{ __hadoop_home }}"
     HADOOP_LOG_DIR: "{{ __hadoop_dir }}/logs"
-    HADOOP_PID_DIR: "{{ __common_tmp }}"
-    HADOOP_CLIENT_OPTS: "{{ __common_quick_start or none }}"
+    HADOOP_PID_DIR: "{{ __hadoop_dir }}/tmp"
+    HADOOP_CLIENT_OPTS: "{{ __hadoop_plan.quick_start or none }}"
     HDFS_NAMENODE_OPTS: "{{ __hadoop_size.namenode.jvm_options | default(none) }}"
     HDFS_DATANODE_OPTS: "{{ __hadoop_size.datanode.jvm_options | default(none) }}"
     YARN_RESOURCEMANAGER_OPTS: "{{ __hadoop_size.resourcemanager.jvm_options | default(none) }}"

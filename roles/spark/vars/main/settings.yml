@@ -1,5 +1,5 @@
 ---
-__spark_events: "{{ 'hdfs:///history/spark' if __spark_has_hdfs else 'file://' ~ __spark_dir ~ '/events' }}"
+__spark_events: "{{ 'hdfs:///history/spark' if __spark_hadoop else 'file://' ~ __spark_dir ~ '/events' }}"
 
 __spark_defaults:
   spark-defaults:
@@ -12,15 +12,15 @@ __spark_defaults:
     spark.master.rest.enabled: false
 
   spark-env:
-    JAVA_HOME: "{{ java_home }}"
-    HADOOP_CONF_DIR: "{{ hadoop_cluster.conf_dir | default(none) }}"
+    JAVA_HOME: "{{ __spark_java_home }}"
+    HADOOP_CONF_DIR: "{{ __spark_hadoop.conf_dir | default(none) }}"
     PYSPARK_PYTHON: "{{ provision_node.python }}"
     SPARK_LOCAL_IP: "{{ provision_node.address }}"
     SPARK_LOCAL_HOSTNAME: "{{ provision_node.address }}"
-    SPARK_LOCAL_DIRS: "{{ __common_tmp }}"
+    SPARK_LOCAL_DIRS: "{{ __spark_dir }}/scratch"
     SPARK_LOG_DIR: "{{ __spark_dir }}/logs"
     # A taken port is an error; Spark would move to another that nobody knows.
-    SPARK_DAEMON_JAVA_OPTS: "{{ __common_daemon_options }} -Dspark.port.maxRetries=0"
+    SPARK_DAEMON_JAVA_OPTS: "{{ __spark_plan.jvm_options }} -Dspark.port.maxRetries=0"
 
 __spark_mode_defaults:
   standalone:
@@ -34,7 +34,7 @@ __spark_mode_defaults:
       SPARK_MASTER_PORT: "{{ __spark_master_port }}"
       SPARK_MASTER_WEBUI_PORT: "{{ 8080 + __spark_master_offset }}"
       SPARK_WORKER_PORT: 7078
-      SPARK_WORKER_WEBUI_PORT: "{{ 8081 + provision_port_offset }}"
+      SPARK_WORKER_WEBUI_PORT: "{{ 8081 + provision_node.port_offset }}"
       SPARK_WORKER_DIR: "{{ __spark_dir }}/work"
       SPARK_WORKER_CORES: "{{ __spark_plan.daemons.worker.cores | default(none) }}"
       SPARK_WORKER_MEMORY: "{{ __spark_plan.daemons.worker.memory_mb ~ 'm' if 'worker' in __spark_plan.daemons else none }}"
@@ -42,20 +42,31 @@ __spark_mode_defaults:
     spark-defaults:
       spark.master: yarn
       spark.driver.memory: "{{ [__spark_driver_mb, __spark_yarn_driver_mb] | min }}m"
-      spark.executor.instances: "{{ hadoop_cluster.workers }}"
-      spark.executor.cores: "{{ hadoop_cluster.worker_cores }}"
+      spark.executor.instances: "{{ __spark_hadoop.workers }}"
+      spark.executor.cores: "{{ __spark_hadoop.worker_cores }}"
       spark.executor.memory: "{{ __spark_container_mb - __spark_overhead_mb }}m"
       spark.executor.memoryOverhead: "{{ __spark_overhead_mb }}m"
       # Every worker has Spark, so no job uploads it.
-      spark.yarn.jars: local:{{ __spark_installed.home }}/jars/*
+      spark.yarn.jars: local:{{ __spark_home }}/jars/*
       spark.yarn.historyServer.address: >-
-        {{ __spark_master }}:{{ spark_config['spark-defaults']['spark.history.ui.port'] | default(18080) }}
-      spark.yarn.appMasterEnv.JAVA_HOME: "{{ java_home }}"
+        {{ __spark_master }}:{{ __spark_plan.config['spark-defaults']['spark.history.ui.port'] | default(18080) }}
+      spark.yarn.appMasterEnv.JAVA_HOME: "{{ __spark_java_home }}"
       spark.yarn.appMasterEnv.SPARK_LOCAL_IP: $NM_HOST
       spark.yarn.appMasterEnv.SPARK_LOCAL_HOSTNAME: $NM_HOST
-      spark.executorEnv.JAVA_HOME: "{{ java_home }}"
+      spark.executorEnv.JAVA_HOME: "{{ __spark_java_home }}"
       spark.executorEnv.SPARK_LOCAL_IP: $NM_HOST
       spark.executorEnv.SPARK_LOCAL_HOSTNAME: $NM_HOST
+
+__spark_cassandra:
+  spark-defaults:
+    spark.cassandra.connection.host: "{{ __spark_ring | map(attribute='address') | join(',') }}"
+    spark.cassandra.connection.port: >-
+      {{ hostvars[__spark_ring[0].host].provision_node.deployments.cassandra.exports.cql_port | default(9042) }}
+    spark.sql.extensions: com.datastax.spark.connector.CassandraSparkExtensions
+    spark.sql.catalog.cassandra: com.datastax.spark.connector.datasource.CassandraCatalog
+  spark-env:
+    # Unlike spark.jars or extraClassPath, a job's own options don't replace this.
+    SPARK_DIST_CLASSPATH: "{{ __spark_plan.homes.connector }}/connector.jar"
 
 # Spark ships only a template of this file, so a user's properties need these under them.
 __spark_logging:

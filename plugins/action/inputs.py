@@ -1,0 +1,200 @@
+"""Check a role's inputs, with no call to any node."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ansible.utils.display import Display
+
+from ..module_utils.versions import numbers
+from ..plugin_utils import properties, releases, sources
+from ..plugin_utils.action import Action
+from ..plugin_utils.catalog import CONTACTS, DEFAULT_JAVA, VERSION, Product, catalog
+from ..plugin_utils.sources import Source
+
+_PATTERNS = {
+    r"(hadoop|spark|cassandra)_version": (VERSION, "a version such as 3.5.0"),
+    r".*_mirror": (r"(https?|file)://\S+", "an http://, https:// or file:// URL"),
+    r"provision_.*_dir": (r"[/~].*", "an absolute path"),
+    r"provision_user": (r"[A-Za-z_][\w.-]*", "the name of an account"),
+    r"provision_address": (r"[A-Za-z0-9.-]+", "an IPv4 address, or a name without underscores"),
+    r"provision_(memory_mb|cores|timeout)": (r"[1-9][0-9]*", "above zero"),
+    r"provision_port_offset": (r"[0-3]?[0-9]{1,4}", "from 0 to 39999"),
+    r"java_version|.*_java_version": (r"[89]|[1-9][0-9]", "a major version such as 17"),
+}
+
+
+class ActionModule(Action):
+    _requires_connection = False
+
+    def act(self, role: str) -> dict[str, Any]:
+        product, given = catalog()[role], self.variables.inputs(role)
+        me, batch = (
+            self.variables.get("inventory_hostname"),
+            self.variables.raw["ansible_play_batch"],
+        )
+        groups = {g: self.variables.hosts(f"{role}_{g}") for g in (*product.groups, "clients")}
+        members = {host for hosts in groups.values() for host in hosts} if product.groups else {me}
+        if not members and not self._may_have_no_hosts(product):
+            raise ValueError("\n".join(self._group_problems(product, groups)))
+        if me not in members:
+            return {"state": None, "to_survey": [], "leader": None}
+
+        self._warn_of_typos(role, given)
+        state = given[f"{role}_state"]
+        problems = list(_value_problems(product, given))
+        if state != "absent":
+            problems += self._group_problems(product, groups)
+        if problems:
+            raise ValueError("\n".join(problems))
+        leader = next(host for host in batch if host in members)
+        peers = self._peers(product, members.intersection(batch)) if me == leader else []
+        return {
+            "state": state,
+            "leader": leader,
+            "to_survey": [host for host in (me, *peers) if not self._is_known(host)],
+            **({} if state == "absent" else self._supplies(product, given)),
+        }
+
+    def _group_problems(self, product: Product, groups: Mapping[str, list[str]]) -> Iterator[str]:
+        for group in product.groups:
+            variable, hosts = f"{product.name}_{group}_group", groups[group]
+            named = f"the group {self.variables.get(variable)} ({variable})"
+            if not hosts:
+                yield f"{product.title} needs a host in {named}"
+            elif group == "master" and len(hosts) > 1:
+                yield f"{named} should have one host, not {len(hosts)}"
+        if self.variables.get(f"{product.name}_mode") == "yarn":
+            yarn = self.variables.hosts("hadoop_workers")
+            if not yarn:
+                yield "spark_mode is yarn, but Hadoop has no workers (hadoop_workers_group)"
+            if bare := sorted(set(yarn).difference(*groups.values())):
+                yield f"spark_mode is yarn, so {bare[0]} must be in one of Spark's groups"
+
+    def _may_have_no_hosts(self, product: Product) -> bool:
+        """The site playbook tries every role, and other hosts may have groups of their own."""
+        if self.variables.get("__common_site"):
+            return True
+        variable = f"{product.name}_{product.groups[0]}_group"
+        return variable not in self.variables.of(self.variables.get("inventory_hostname")) and any(
+            variable in self.variables.of(host) for host in self.variables.raw["groups"]["all"]
+        )
+
+    def _warn_of_typos(self, role: str, given: Mapping[str, Any]) -> None:
+        for name in self.variables.raw:
+            if name.startswith((f"{role}_", "provision_")) and name not in given:
+                for meant in difflib.get_close_matches(name, given, n=1, cutoff=0.92):
+                    Display().warning(f"the role {role} ignores {name}; did you mean {meant}?")
+
+    def _peers(self, product: Product, present: set[str]) -> list[str]:
+        """The hosts that the settings depend on, but that this batch leaves out."""
+        hosts = [h for g in product.groups for h in self.variables.hosts(f"{product.name}_{g}")]
+        hosts += [h for group in product.consults for h in self.variables.hosts(group)[:CONTACTS]]
+        return [host for host in dict.fromkeys(hosts) if host not in present]
+
+    def _is_known(self, host: str) -> bool:
+        node = self.variables.of(host).get("provision_node")
+        if not node:
+            return False
+        # A peer's node changes only when a role runs on it, which surveys it anew.
+        is_peer = host != self.variables.get("inventory_hostname")
+        if self.variables.get("__common_site"):
+            return is_peer or not node["peer"]
+        return is_peer and bool(node["peer"])
+
+    def _supplies(self, product: Product, given: Mapping[str, Any]) -> dict[str, Any]:
+        jdk, java = self._own_archive("java", given), given["java_version"]
+        if jdk:
+            _require_version("java", jdk, java and str(java))
+            java = numbers(jdk["version"])[0] if product.name == "java" else java
+        if product.name == "java":
+            return {"jdk": jdk, "java_versions": [java or DEFAULT_JAVA]}
+
+        name = product.name
+        source, version = self._own_archive(name, given), given[f"{name}_version"]
+        if source:
+            _require_version(name, source, version)
+        version = (
+            source["version"] if source else product.release_of(version or product.default_version)
+        )
+        java = given[f"{name}_java_version"] or java
+        try:
+            series = product.require_fit(version, java, f"{name}_java_version")
+        except ValueError as error:
+            raise ValueError(f"{name}_{'archive' if source else 'version'}: {error}") from None
+        if warning := product.warning_about(version):
+            Display().warning(warning)
+        source = source or self._official(product, version, given)
+        return {
+            "jdk": jdk,
+            "java_versions": [java] if java else series.java,
+            "source": source,
+            "connector": self._connector(source, series.cassandra_connector, given),
+        }
+
+    def _own_archive(self, name: str, given: Mapping[str, Any]) -> Source | None:
+        place = given[f"{name}_archive"]
+        return self.own_archive(name, place, _checksum(name, given)) if place else None
+
+    def _official(self, product: Product, version: str, given: Mapping[str, Any]) -> Source:
+        name = product.name
+        try:
+            return sources.official(
+                product, version, given[f"{name}_mirror"], _checksum(name, given)
+            )
+        except ValueError as error:
+            raise ValueError(
+                f"{error}\nCheck {name}_version, or set {name}_mirror or {name}_archive."
+            ) from None
+
+    def _connector(
+        self, spark: Source, version: str | None, given: Mapping[str, Any]
+    ) -> Source | None:
+        if not (given.get("spark_connector") and self.variables.hosts("cassandra_nodes")):
+            return None
+        if jar := given["spark_connector_jar"]:
+            try:
+                return sources.own_connector(self.locate(jar))
+            except ValueError as error:
+                raise ValueError(f"spark_connector_jar {releases.shown(jar)}: {error}") from None
+        if not version:
+            return None
+        try:
+            scala = spark.get("scala", releases.CONNECTOR_SCALA)
+            return sources.connector(version, scala, given["spark_connector_mirror"])
+        except ValueError as error:
+            raise ValueError(
+                f"{error}\nSet spark_connector_mirror or spark_connector_jar, "
+                "or turn spark_connector off."
+            ) from None
+
+
+def _checksum(name: str, given: Mapping[str, Any]) -> str | None:
+    text = given[f"{name}_checksum"]
+    try:
+        return releases.checksum(text) if text else None
+    except ValueError as error:
+        raise ValueError(f"{name}_checksum {error}") from None
+
+
+def _require_version(name: str, archive: Source, wanted: str | None) -> None:
+    if wanted and numbers(archive["version"])[: len(numbers(wanted))] != numbers(wanted):
+        raise ValueError(
+            f"{name}_archive holds version {archive['version']}, but {name}_version is {wanted}"
+        )
+
+
+def _value_problems(product: Product, given: Mapping[str, Any]) -> Iterator[str]:
+    for variable, value in given.items():
+        for names, (pattern, meaning) in _PATTERNS.items():
+            applies = value not in (None, "") and re.fullmatch(names, variable)
+            if applies and not re.fullmatch(pattern, str(value)):
+                yield f"{variable} should be {meaning}, not {value!r}"
+    if given["java_checksum"] and not given["java_archive"]:
+        yield "java_checksum goes with java_archive"
+    config = f"{product.name}_config"
+    for location, problem in properties.problems(product, given.get(config) or {}):
+        yield f"{config} → {' → '.join(location)}: {problem}"

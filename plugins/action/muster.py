@@ -1,0 +1,109 @@
+"""Sum up a cluster's hosts once, so that no host has to look at all the others."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from statistics import mean
+from typing import Any
+
+from ..module_utils.versions import numbers
+from ..plugin_utils.action import Action
+from ..plugin_utils.catalog import CONTACTS, Product, catalog
+from ..plugin_utils.sizing import share
+
+Node = Mapping[str, Any]
+
+
+class ActionModule(Action):
+    _requires_connection = False
+
+    def act(self, role: str) -> dict[str, Any]:
+        product = catalog()[role]
+        groups = {f"{role}_{g}": self._nodes(f"{role}_{g}") for g in product.groups}
+        nodes = list({node["host"]: node for each in groups.values() for node in each}.values())
+        # The hosts that the role is about to act on, with what it will make of them.
+        states = {
+            node["host"]: self.variables.of(node["host"])["__common_inputs"]["state"]
+            for node in nodes
+            if not node["peer"]
+        }
+        if not groups or set(states.values()) == {"absent"}:
+            return {}
+        _require_apart(nodes)
+        consulted = {group: self._nodes(group, CONTACTS) for group in product.consults}
+        batch = self.variables.raw["ansible_play_batch"]
+
+        def runs(node: Node, group: str) -> bool:
+            if group in groups and node["host"] in states:
+                return bool(states[node["host"]] == "started")
+            name, _, kind = group.partition("_")
+            wanted = {f"{name}.{d.name}" for d in catalog()[name].daemons if d.group == kind}
+            return node["host"] in batch or not wanted.isdisjoint(node["running"])
+
+        data = [
+            {"host": node["host"], "version": node["data_versions"][role], "peer": node["peer"]}
+            for node in nodes
+            if role in node["data_versions"]
+        ]
+        return {
+            "counts": {group: len(each) for group, each in groups.items()},
+            "missing": {
+                group: sum(not runs(node, group) for node in each)
+                for group, each in (groups | consulted).items()
+            },
+            "first": {
+                group: [_contact(node) for node in each[:CONTACTS]]
+                for group, each in (groups | consulted).items()
+            },
+            "offer": self._offer(product, groups.get(f"{role}_workers", [])),
+            "newest_data": max(data, key=lambda each: numbers(each["version"]), default=None),
+            "oldest_data": min(data, key=lambda each: numbers(each["version"]), default=None),
+            "left_out": next((each["host"] for each in data if each["peer"]), None),
+        }
+
+    def _nodes(self, group: str, most: int | None = None) -> list[Node]:
+        hosts = self.variables.hosts(group)[:most]
+        return [self.variables.of(host)["provision_node"] for host in hosts]
+
+    def _offer(self, product: Product, workers: Sequence[Node]) -> dict[str, int] | None:
+        """What jobs can count on. A worker that was not surveyed is taken to be like the others."""
+        sized = [(node["host"], node) for node in workers if "memory_mb" in node]
+        stand_in = [(node["host"], self.variables.get("provision_node")) for node in workers[:1]]
+        offers = []
+        for host, node in sized or stand_in:
+            daemons = self.variables.daemons(host)
+            shares = share(daemons, node["memory_mb"], node["cores"], host)
+            for daemon, sizes in zip(daemons, shares, strict=True):
+                if daemon.product == product.name and daemon.least_offer_mb:
+                    offers.append(sizes)
+        if not offers:
+            return None
+        return {
+            "least_mb": min(offer["memory_mb"] for offer in offers),
+            "least_cores": min(offer["cores"] for offer in offers),
+            "all_cores": round(mean(offer["cores"] for offer in offers) * len(workers)),
+        }
+
+
+def _contact(node: Node) -> dict[str, Any]:
+    return {"host": node["host"], "address": node["address"], "port_offset": node["port_offset"]}
+
+
+def _require_apart(nodes: Sequence[Node]) -> None:
+    surveyed = [node for node in nodes if "machine" in node]
+    for variable, keys in (("address", ["ip"]), ("base_dir", ["machine", "base_dir"])):
+        owners: dict[tuple[str, ...], str] = {}
+        for node in surveyed:
+            other = owners.setdefault(tuple(node[key] for key in keys), node["host"])
+            if other != node["host"]:
+                raise ValueError(
+                    f"{other} and {node['host']} share {node[keys[-1]]}; "
+                    f"give each its own provision_{variable}"
+                )
+    if len({node["machine"] for node in surveyed}) > 1:
+        for node in surveyed:
+            if node["loopback"]:
+                raise ValueError(
+                    f"the other hosts can't reach {node['host']} at {node['ip']}; "
+                    "set its provision_address"
+                )

@@ -1,0 +1,130 @@
+"""Decide what a product becomes on this node, or refuse before anything has changed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ..module_utils.installs import install_name
+from ..module_utils.versions import is_later_series, numbers
+from ..plugin_utils.action import Action
+from ..plugin_utils.catalog import Product, catalog
+from ..plugin_utils.java import choose_jdk
+from ..plugin_utils.sizing import share
+from ..plugin_utils.sources import Source
+
+Facts = Mapping[str, Any]
+
+
+class ActionModule(Action):
+    _requires_connection = False
+
+    def act(self, role: str, inputs: Facts, extras: Sequence[Source] = ()) -> dict[str, Any]:
+        product, node = catalog()[role], self.variables.get("provision_node")
+        # A node without Python has nothing to remove.
+        if not inputs["state"] or "base_dir" not in node:
+            return {"state": None, "present": False, "wait": False}
+        plan = {
+            "product": role,
+            "state": inputs["state"],
+            "present": inputs["state"] != "absent",
+            "wait": False,
+            "dir": f"{node['base_dir']}/{role}",
+            "masters": [daemon.name for daemon in product.daemons if daemon.group == "master"],
+        }
+        if not plan["present"]:
+            return plan
+
+        given = self.variables.inputs(role)
+        jdk = choose_jdk(inputs["java_versions"], node, inputs["jdk"], given["java_fallbacks"])
+        plan |= {"jdk": jdk, "version": str(jdk["version"]), "wait": given["provision_wait"]}
+        plan |= {"timeout": given["provision_timeout"], "daemons": {}, "homes": {}, "lacking": []}
+        problems = list(_node_problems(product, node))
+        if product.daemons:
+            cluster = self.variables.of(inputs["leader"])["__common_muster"]
+            sources = [each for each in (inputs["source"], inputs["connector"], *extras) if each]
+            plan |= self._service(product, node, given, cluster, plan["dir"]) | _installs(
+                sources, node
+            )
+            problems += _version_problems(product, plan["version"], node, cluster)
+            oldest = cluster["oldest_data"]
+            plan["upgrade"] = bool(oldest) and is_later_series(plan["version"], oldest["version"])
+            if plan["upgrade"] and product.upgrades_together and cluster["left_out"]:
+                problems.append(
+                    f"{product.title} goes from {oldest['version']} to {plan['version']} on all "
+                    f"its nodes at once, but this batch leaves out {cluster['left_out']}"
+                )
+        if problems:
+            raise ValueError("\n".join(problems))
+        return plan
+
+    def _service(
+        self, product: Product, node: Facts, given: Facts, cluster: Facts, folder: str
+    ) -> dict[str, Any]:
+        # On so few cores, the optimising compiler takes more from the jobs than it gives a daemon.
+        quick_start = "-XX:TieredStopAtLevel=1" if node["cores"] <= 2 else ""
+        options = f"-Djava.net.preferIPv4Stack=true -Djava.io.tmpdir={folder}/tmp {quick_start}"
+        if node["loopback"]:
+            # Loopback addresses have no names, so a hosts file stands in for the resolver.
+            options += f" -Djdk.net.hosts.file={folder}/hosts"
+        daemons = self.variables.daemons(node["host"])
+        shares = share(daemons, node["memory_mb"], node["cores"], node["host"])
+        restart = "on-failure" if given["provision_restart_on_failure"] else "no"
+        return {
+            "config": given[f"{product.name}_config"],
+            "cluster": cluster,
+            "quick_start": quick_start,
+            "jvm_options": options,
+            "systemd": {"restart": restart} if node["systemd"] else None,
+            "daemons": {
+                daemon.name: {**sizes, "jvm_options": f"-Xmx{sizes['heap_mb']}m {options}"}
+                for daemon, sizes in zip(daemons, shares, strict=True)
+                if daemon.product == product.name
+            },
+        }
+
+
+def _installs(sources: list[Source], node: Facts) -> dict[str, Any]:
+    homes = {
+        source[
+            "product"
+        ]: f"{node['install_dir']}/{install_name(source['product'], source['checksum'])}"
+        for source in sources
+    }
+    return {
+        "version": sources[0]["version"],
+        "homes": homes,
+        "lacking": [each for each in sources if homes[each["product"]] not in node["installs"]],
+    }
+
+
+def _node_problems(product: Product, node: Facts) -> Iterator[str]:
+    if node["manage_system"] and not node["root"]:
+        yield "provision_manage_system takes root; use `become`"
+    if node["user"] != node["login"] and not node["root"]:
+        yield f"provision_user is {node['user']}, but without root it must be {node['login']}"
+    elif node["user"] == "root" and node["manage_system"]:
+        yield "provision_user is root, but no daemon runs as root"
+    elif not node["has_user"] and not node["manage_system"]:
+        yield f"provision_user is {node['user']}, but the node has no such account"
+    for variable, obstacle in node["obstacles"].items():
+        yield f"provision_{variable} is {node[variable]}, but {obstacle}"
+    if product.name in node["foreign"]:
+        yield (
+            f"{node['base_dir']}/{product.name} exists and is not ours; "
+            "choose another provision_base_dir"
+        )
+
+
+def _version_problems(product: Product, version: str, node: Facts, cluster: Facts) -> Iterator[str]:
+    series, newest = product.series_of(version), cluster["newest_data"]
+    if series and series.python and numbers(node["python_version"]) < numbers(series.python):
+        yield (
+            f"{product.title} {version} needs Python {series.python}, but the node has "
+            f"{node['python_version']}; take an older {product.name}_version or a newer image"
+        )
+    if newest and is_later_series(newest["version"], version):
+        yield (
+            f"{newest['host']} holds data of {product.title} {newest['version']}, so a downgrade "
+            f"to {version} is refused. `{product.name}_state: absent` removes that data."
+        )

@@ -1,0 +1,93 @@
+"""Look at a node, after giving it Python if it has none."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure
+
+from ..plugin_utils.action import Action
+from ..plugin_utils.distributions import distribution
+from ..plugin_utils.variables import Variables
+
+_FIRST_LOOK = """
+[ ! -r /etc/os-release ] || . /etc/os-release
+echo "provision|$(id -u)|$ID|$VERSION_ID|$ID_LIKE|$(command -v "$1")|"
+"""
+_OPTIONS = ("address", "base_dir", "install_dir", "manage_system", "user", "memory_mb", "cores")
+
+
+class ActionModule(Action):
+    def act(self, host: str, install_python: bool) -> dict[str, Any]:
+        is_peer = host != self.variables.get("inventory_hostname")
+        # Unlike hostvars, these have the play's and the role's variables too.
+        theirs = {**self.variables.raw["ansible_delegated_vars"][host], "inventory_hostname": host}
+        variables = Variables(self._templar.copy_with_new_env(available_variables=theirs), theirs)
+        given = variables.inputs("common")
+        options = {name: given[f"provision_{name}"] for name in (*_OPTIONS, "port_offset")}
+        options["name"] = str(variables.get("ansible_host", host))
+        options["remote"] = self._connection.transport != "local"
+        # What stands for a node that can't be surveyed.
+        node = {
+            "host": host,
+            "peer": is_peer,
+            "address": options["address"] or options["name"],
+            "port_offset": options["port_offset"] or 0,
+            "deployments": {},
+            "data_versions": {},
+            "records": {},
+            "running": [],
+        }
+        try:
+            result = self._survey(variables, options, install_python)
+        except (AnsibleConnectionFailure, ValueError) as error:
+            if not is_peer:
+                raise
+            result = {"failed": True, "msg": str(error)}
+        if result.get("failed") and is_peer:
+            return {"node": {**node, "silent": result["msg"]}}
+        return {**result, "node": {**node, **result.get("node", {})}}
+
+    def _survey(
+        self, variables: Variables, options: Mapping[str, Any], install_python: bool
+    ) -> dict[str, Any]:
+        python = str(variables.get("ansible_python_interpreter", "auto"))
+        python = "python3" if python.startswith("auto") else shlex.split(python)[0]
+        answer = self._shell(_FIRST_LOOK, python)
+        seen = re.search(r"provision\|(\d+)\|(.*)\|(.*)\|(.*)\|(.*)\|", answer["stdout"])
+        if not seen:
+            raise ValueError(
+                f"the node's shell did not answer: {answer['stderr'] or answer['stdout']}"
+            )
+        system, has_python = distribution(seen[2], seen[3], seen[4]), bool(seen[5])
+        if not has_python:
+            if not install_python:
+                return {}
+            self._install_python(
+                python, system, seen[1] == "0" and options["manage_system"] is not False
+            )
+        result = self.call("survey", **options)
+        result.setdefault("node", {})["distribution"] = system
+        return {**result, "changed": not has_python}
+
+    def _install_python(self, python: str, system: Mapping[str, Any], allowed: bool) -> None:
+        if not allowed:
+            obstacle = "installing it takes root and provision_manage_system"
+        elif not system["install"]:
+            obstacle = f"the packages of {system['name'] or 'its system'} are unknown"
+        elif self._task.check_mode:
+            obstacle = "check mode does not install it"
+        else:
+            done = self._shell(system["install"], system["python_package"])
+            if not done["rc"]:
+                return
+            obstacle = f"installing it failed: {(done['stderr'] + done['stdout'])[-500:].strip()}"
+        raise ValueError(f"the node has no {python}, and {obstacle}")
+
+    def _shell(self, script: str, argument: str) -> dict[str, Any]:
+        return dict(
+            self._low_level_execute_command(shlex.join(["sh", "-c", script, "sh", argument]))
+        )

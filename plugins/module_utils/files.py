@@ -1,0 +1,37 @@
+"""Files that appear whole or not at all."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+RECORD_FORMAT = 1
+
+
+def write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.new")
+    draft.write_bytes(content)
+    draft.replace(path)
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """Empty if there is none."""
+    if not path.exists():
+        return {}
+    try:
+        record = dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+    if record.get("format", RECORD_FORMAT) > RECORD_FORMAT:
+        raise ValueError(f"{path} was written by a newer provision")
+    return record
+
+
+def record_text(record: dict[str, Any]) -> str:
+    return json.dumps({**record, "format": RECORD_FORMAT}, indent=2, sort_keys=True) + "\n"
+
+
+def write_record(path: Path, record: dict[str, Any]) -> None:
+    write(path, record_text(record).encode())

@@ -1,0 +1,56 @@
+"""What a node's folder holds, and how to remove no more than that."""
+
+from __future__ import annotations
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from . import system
+
+
+def deployment(base_dir: str, product: str) -> Path:
+    """The record of what was last configured. It also shows that the folder is ours."""
+    return Path(base_dir, product, "deployment.json")
+
+
+def data_version(base_dir: str, product: str) -> Path:
+    """The record of the version that last ran on the data."""
+    return Path(base_dir, product, "data", "version.json")
+
+
+def profile(base_dir: str, product: str) -> Path:
+    # Each product's profile sets JAVA_HOME, and the JDK that the user asked for must win.
+    order = {"node": 10, "java": 90}.get(product, 50)
+    return Path(base_dir, "profile.d", f"{order}-{product}.sh")
+
+
+def products(base_dir: str) -> list[str]:
+    """Those that have a folder of ours, even if their tools have left the PATH."""
+    return sorted(file.parent.name for file in Path(base_dir).glob("*/deployment.json"))
+
+
+def remove(base_dir: str, product: str) -> None:
+    """Remove a product with its data and, with the last product, what they all shared."""
+    record = deployment(base_dir, product)
+    _unlink(profile(base_dir, product), system.log_rotation(base_dir, product))
+    if products(base_dir) == [product]:
+        _unlink(profile(base_dir, "node"), system.login_profile(base_dir), system.limits(base_dir))
+    # The record goes last, so that an interrupted removal can be resumed.
+    for entry in set(record.parent.iterdir()) - {record}:
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()
+    record.unlink()
+    shared = [] if products(base_dir) else ["profile.d", "run", "work", "."]
+    for name in (product, *shared):
+        with suppress(OSError):
+            Path(base_dir, name).rmdir()
+
+
+def _unlink(*files: Path) -> None:
+    for file in files:
+        # Without root, the system's files were never written.
+        with suppress(FileNotFoundError, PermissionError):
+            file.unlink()

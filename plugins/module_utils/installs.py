@@ -1,0 +1,45 @@
+"""Unpacked archives. Nodes and products may share one, so each leaves a claim on those it uses."""
+
+from __future__ import annotations
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from .system import system_name
+
+
+def install_name(product: str, checksum: str) -> str:
+    return f"{product}-{checksum.partition(':')[2].lower()[:16]}"
+
+
+def claim(home: Path, base_dir: str, product: str) -> Path:
+    return home.parent / ".claims" / home.name / f"{product}.{system_name(base_dir)}"
+
+
+def claims(install_dir: str, base_dir: str) -> dict[str, list[str]]:
+    """The homes that each of a node's products has claimed."""
+    found: dict[str, list[str]] = {}
+    for file in sorted(Path(install_dir).glob(f".claims/*/*.{system_name(base_dir)}")):
+        found.setdefault(file.stem, []).append(str(Path(install_dir, file.parent.name)))
+    return found
+
+
+def release(home: Path, base_dir: str, product: str) -> None:
+    """Give up a claim. The install goes with its last one."""
+    ours = claim(home, base_dir, product)
+    ours.unlink(missing_ok=True)
+    try:
+        ours.parent.rmdir()
+    except OSError:
+        return
+    # A folder under its own name counts as whole.
+    doomed = home.with_name(f".{home.name}.partial")
+    shutil.rmtree(doomed, ignore_errors=True)
+    with suppress(FileNotFoundError):
+        home.rename(doomed)
+        shutil.rmtree(doomed)
+    with suppress(OSError):
+        ours.parent.parent.rmdir()
+        (home.parent / ".lock").unlink(missing_ok=True)
+        home.parent.rmdir()

@@ -1,0 +1,113 @@
+"""A daemon as a systemd service."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+from pathlib import Path
+from typing import Any, Mapping
+
+from .files import write
+from .system import MOST_OPEN_FILES, MOST_PROCESSES
+
+_UNIT = """\
+[Unit]
+Description={name}
+Wants=network-online.target
+After=network-online.target
+RequiresMountsFor={mounts}
+
+[Service]
+Type=exec
+User={user}
+WorkingDirectory={folder}
+{environment}
+EnvironmentFile=-{once}
+ExecStart={command} $PROVISION_THIS_START
+StandardOutput=append:{log}
+StandardError=inherit
+UMask=0022
+LimitNOFILE={files}
+LimitNPROC={processes}
+LimitMEMLOCK=infinity
+TasksMax=infinity
+# The kernel may kill a job that takes too much memory; its daemon goes on.
+OOMPolicy=continue
+KillMode=mixed
+TimeoutStopSec=60
+# A JVM's answer to SIGTERM.
+SuccessExitStatus=143
+Restart={restart}
+RestartSec=10
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def is_running() -> bool:
+    return Path("/run/systemd/system").is_dir()
+
+
+def quote(word: str) -> str:
+    escaped = re.sub(r'[\x00-\x1f"\\]', lambda found: f"\\x{ord(found[0]):02x}", word)
+    return '"' + escaped.replace("%", "%%") + '"'
+
+
+class Unit:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._file = Path("/etc/systemd/system", name)
+        self._once = Path("/run", f"{name}.once")
+
+    @property
+    def pid(self) -> int:
+        """Zero unless it runs."""
+        return int(self._ask("show", "--property=MainPID", "--value"))
+
+    def start(
+        self, spec: Mapping[str, Any], env: Mapping[str, str], log: Path, this_start: list[str]
+    ) -> None:
+        """Start it now, with the further arguments `this_start`, and at every boot."""
+        program, *arguments = spec["command"]
+        text = _UNIT.format(
+            name=self._file.stem,
+            user=spec["user"],
+            mounts=quote(str(log.parent)),
+            folder=str(log.parent).replace("%", "%%"),
+            environment="\n".join(f"Environment={quote(f'{k}={v}')}" for k, v in env.items()),
+            once=self._once,
+            command=" ".join([quote(program), *(quote(a).replace("$", "$$") for a in arguments)]),
+            log=str(log).replace("%", "%%"),
+            files=MOST_OPEN_FILES,
+            processes=MOST_PROCESSES,
+            restart=spec["systemd"]["restart"],
+        )
+        write(self._file, text.encode())
+        write(self._once, f"PROVISION_THIS_START={' '.join(this_start)}\n".encode())
+        try:
+            self._ask("enable", "--now")
+        finally:
+            self._once.unlink()
+
+    def begin_to_stop(self) -> None:
+        """From here on, systemd does not take the daemon's end for a failure."""
+        if self._file.exists():
+            self._ask("stop", "--no-block")
+
+    def remove(self) -> None:
+        if self._file.exists():
+            self._ask("disable", "--now")
+            # Fails unless the unit did.
+            subprocess.run(
+                ["systemctl", "reset-failed", self.name], capture_output=True, check=False
+            )
+            self._file.unlink()
+            subprocess.run(["systemctl", "daemon-reload"], capture_output=True, check=False)
+
+    def _ask(self, *arguments: str) -> str:
+        command = ["systemctl", *arguments, self.name]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise OSError(f"`{' '.join(command)}` failed: {done.stderr.strip()}")
+        return done.stdout

@@ -1,0 +1,33 @@
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: plan
+short_description: Decide what a product becomes on this node
+description:
+  - Runs on the controller, and fails if the node can't take it.
+  - Returns the C(state), C(version), C(jdk), the C(homes) of its installs and those C(lacking).
+  - Also returns the C(daemons), each with its C(heap_mb), its C(jvm_options) and, if it runs jobs,
+    the C(memory_mb) and C(cores) that it offers. Every product that the inventory puts on the
+    host gets its share.
+author: The provision maintainers (!UNKNOWN)
+options:
+  role:
+    description: The product's role.
+    type: str
+    required: true
+  inputs:
+    description: What M(provision.cluster.inputs) returned.
+    type: dict
+    required: true
+  extras:
+    description: Further files to install, each with the options of M(provision.cluster.unpack).
+    type: list
+    elements: dict
+"""
+
+EXAMPLES = """
+- name: Plan Hadoop
+  provision.cluster.plan:
+    role: hadoop
+    inputs: "{{ inputs }}"
+"""

@@ -1,0 +1,86 @@
+"""What the collection's action plugins share."""
+
+from __future__ import annotations
+
+import secrets
+import shlex
+from abc import abstractmethod
+from pathlib import Path
+from typing import Any
+
+from ansible.errors import AnsibleFileNotFound
+from ansible.plugins.action import ActionBase
+
+from . import cache, releases, sources
+from .catalog import catalog
+from .sources import Source
+from .variables import Variables
+
+
+class Action(ActionBase):
+    """A ValueError is the user's to fix, and becomes the task's whole message."""
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        self.variables = Variables(self._templar, task_vars or {})
+        try:
+            return self.act(**self._templar.template(self._task.args))
+        except (ValueError, OSError) as error:
+            return {"failed": True, "msg": str(error)}
+
+    @abstractmethod
+    def act(self, *args: Any, **options: Any) -> dict[str, Any]:
+        """Takes the task's options, and returns its result."""
+
+    def call(self, module: str, **options: Any) -> dict[str, Any]:
+        name, task_vars = f"provision.cluster.{module}", self.variables.raw
+        return dict(self._execute_module(name, module_args=options, task_vars=task_vars))
+
+    def locate(self, place: str, checksum: str | None = None) -> Path:
+        """A URL's download, or a file where Ansible's `copy` would look for it."""
+        if "://" in place:
+            return cache.download([place], checksum)
+        try:
+            return Path(self._find_needle("files", place)).absolute()
+        except AnsibleFileNotFound:
+            raise ValueError("there is no such file on the controller") from None
+
+    def own_archive(self, product: str, place: str, checksum: str | None) -> Source:
+        try:
+            return sources.own_archive(catalog()[product], self.locate(place, checksum), checksum)
+        except ValueError as error:
+            raise ValueError(f"{product}_archive {releases.shown(place)}: {error}") from None
+
+    def install(self, source: Source, install_dir: str) -> dict[str, Any]:
+        """Fetch and send an archive only if the node lacks it."""
+
+        def unpack(archive: str | None) -> dict[str, Any]:
+            return self.call(
+                "unpack",
+                product=source["product"],
+                checksum=source["checksum"],
+                file_name=source.get("file_name"),
+                install_dir=install_dir,
+                path=archive,
+            )
+
+        result = unpack(None)
+        if not result.get("needs_archive"):
+            return result
+        archive = str(sources.local_copy(source))
+        if self._connection.become:
+            # Files travel as the login, which can't write where the other user can.
+            upload = f"{self._connection._shell.tmpdir or self._make_tmp_path()}/archive"
+            self._transfer_file(archive, upload)
+            self._fixup_perms2([self._connection._shell.tmpdir, upload], execute=False)
+        elif self._connection.transport == "local":
+            return unpack(archive)
+        else:
+            # Beside its destination: the login's home may be small, or shared over NFS.
+            upload = f"{install_dir}/.upload-{secrets.token_hex(8)}"
+        try:
+            if not self._connection.become:
+                self._transfer_file(archive, upload)
+            return unpack(upload)
+        finally:
+            self._low_level_execute_command(f"rm -f {shlex.quote(upload)}")

@@ -1,0 +1,80 @@
+"""Downloads, and what was learnt of archives, kept on the controller for all hosts and runs."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ansible.module_utils.urls import open_url
+
+from .releases import shown
+
+T = TypeVar("T")
+
+
+def remembered(key: object, learn: Callable[[], Any]) -> Any:
+    return json.loads(_once(key, lambda draft: draft.write_text(json.dumps(learn()))).read_bytes())
+
+
+def download(urls: Sequence[str], checksum: str | None) -> Path:
+    """The file from the first URL that gives it whole."""
+
+    def save(url: str, draft: Path) -> None:
+        with _open(url) as response, draft.open("wb") as file:
+            shutil.copyfileobj(response, file, 1 << 20)
+            if getattr(response, "length", None):
+                raise ValueError("the download was cut short")
+        if checksum and (actual := digest(draft, checksum.partition(":")[0])) != checksum:
+            raise ValueError(f"its checksum is {actual}, not {checksum}")
+
+    return _once(checksum or urls[0], lambda draft: first_of(urls, lambda url: save(url, draft)))
+
+
+def text(url: str) -> str:
+    with _open(url) as response:
+        return str(response.read(), "utf-8", "replace")
+
+
+def first_of(urls: Sequence[str], attempt: Callable[[str], T]) -> T:
+    failures = []
+    for url in urls:
+        try:
+            return attempt(url)
+        except (OSError, HTTPException, ValueError) as error:
+            failures.append(f"{shown(url)}: {error}")
+    raise ValueError(f"cannot fetch {'; '.join(failures)}")
+
+
+def digest(path: Path, algorithm: str) -> str:
+    with path.open("rb") as file:
+        return f"{algorithm}:{hashlib.file_digest(file, algorithm).hexdigest()}"
+
+
+def _open(url: str) -> Any:
+    # Some servers label a .tar.gz as a gzip-encoded tar.
+    return open_url(url, timeout=60, decompress=False)
+
+
+def _once(key: object, make: Callable[[Path], object]) -> Path:
+    """Ansible asks for every host at once, and one of its workers does the work."""
+    home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    folder = Path(os.environ.get("PROVISION_CACHE") or f"{home}/provision", "roles").expanduser()
+    path = folder.absolute() / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
+    folder.mkdir(parents=True, exist_ok=True)
+    with path.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not path.exists():
+            draft = path.with_suffix(".partial")
+            try:
+                make(draft)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+    return path

@@ -1,0 +1,60 @@
+"""A host's variables, as the roles' specifications and the inventory's groups explain them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
+from .catalog import ROLES, Daemon, Product, catalog, read
+
+
+def options_of(role: str) -> dict[str, Any]:
+    return dict(read(ROLES / role / "meta/argument_specs.yml")["argument_specs"]["main"]["options"])
+
+
+class Variables:
+    def __init__(self, templar: Any, raw: Mapping[str, Any]) -> None:
+        self._templar = templar
+        self.raw = raw
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self._templar.template(self.raw.get(name, default))
+
+    def of(self, host: str) -> Mapping[str, Any]:
+        """Another host's, from the inventory and its facts."""
+        return self.raw["hostvars"][host]  # type: ignore[no-any-return]
+
+    def inputs(self, role: str) -> dict[str, Any]:
+        """A role's inputs in their declared types, which Ansible checks but does not convert to."""
+        options = options_of(role)
+        defaults: dict[str, Any] = {}
+        for source in {"common", "java", role}:
+            defaults |= read(ROLES / source / "defaults/main.yml")
+        given = {name: self.get(name) for name in options}
+        given = {name: defaults[name] if value is None else value for name, value in given.items()}
+        result = ArgumentSpecValidator(options).validate(given)
+        if result.error_messages:
+            raise ValueError("\n".join(result.error_messages))
+        return dict(result.validated_parameters)
+
+    def hosts(self, group: str) -> list[str]:
+        """Those of a group such as `hadoop_workers`, under whatever name the user gave it."""
+        return list(self.raw["groups"].get(self.get(f"{group}_group", group), ()))
+
+    def daemons(self, host: str) -> list[Daemon]:
+        """Every product's on that host, since they share its memory."""
+        theirs = self.raw if host == self.raw["inventory_hostname"] else self.of(host)
+
+        def value(name: str, default: str | None) -> Any:
+            return self._templar.template(theirs.get(name)) or self.get(name, default)
+
+        def of_product(product: Product) -> list[Daemon]:
+            names = {group: f"{product.name}_{group}" for group in product.groups}
+            groups = [
+                g for g, n in names.items() if value(f"{n}_group", n) in theirs["group_names"]
+            ]
+            return product.daemons_in(groups, value(f"{product.name}_mode", product.default_mode))
+
+        return [daemon for product in catalog().values() for daemon in of_product(product)]

@@ -1,0 +1,105 @@
+---
+argument_specs:
+  main:
+    short_description: Run a Cassandra ring
+    description:
+      - The first hosts to start found the ring together. Later ones join it one at a time.
+    options:
+      cassandra_state:
+        type: str
+        choices: [started, stopped, absent]
+        description: V(stopped) installs and configures, but runs nothing. V(absent) also removes the data.
+      cassandra_version:
+        type: str
+        description: A release, or a series for its latest. Null means that of O(cassandra_archive), else the newest that we know.
+      cassandra_archive:
+        type: str
+        description: A tar archive, as a path on the controller or a URL. Null fetches the official release.
+      cassandra_checksum:
+        type: str
+        description: The archive's digest, as C(sha256:HEX) or C(sha512:HEX). Null trusts your archive, or the release's C(.sha512) file.
+      cassandra_mirror:
+        type: str
+        description: Stands for C(https://dlcdn.apache.org) and C(https://archive.apache.org/dist).
+      cassandra_java_version:
+        type: int
+        description: The major version of its Java. Null means O(java_version), else one that suits.
+      cassandra_config:
+        type: dict
+        description: File, less its extension, to property to value. Wins over the role's settings; a null removes one.
+      cassandra_cluster_name:
+        type: str
+        description: The ring's name. Like the next two, it can't change once the node holds data.
+      cassandra_datacenter:
+        type: str
+        description: The node's data centre.
+      cassandra_rack:
+        type: str
+        description: The node's rack. Set it in the inventory.
+      cassandra_pypi_mirror:
+        type: str
+        description: Where the controller gets the two small wheels that an older cqlsh needs on Python 3.12 and later.
+      cassandra_nodes_group:
+        type: str
+        description: The group that forms the ring.
+      cassandra_clients_group:
+        type: str
+        description: An optional group that gets the tools, pointed at the first node, but no daemon.
+      # From here on, `make generate` copies from the roles java and common.
+      java_version:
+        type: int
+        description: The major version. It also binds each product that names none of its own. Null means 17 for this role.
+      java_archive:
+        type: str
+        description: A JDK's tar archive, as a path on the controller or a URL. It is used wherever its version suits.
+      java_checksum:
+        type: str
+        description: That archive's digest, as C(sha256:HEX) or C(sha512:HEX).
+      java_fallbacks:
+        type: list
+        elements: dict
+        description: Archives for the nodes that have no suitable JDK and can't install a package.
+        options:
+          version: {type: int, required: true, description: The major version.}
+          architecture: {type: str, required: true, description: As C(uname -m) prints it.}
+          archive: {type: str, required: true, description: A path on the controller or a URL.}
+          checksum: {type: str, description: Its digest.}
+      java_download:
+        type: bool
+        description: Whether the controller fetches Temurin as the last resort.
+      java_mirror:
+        type: str
+        description: Stands for C(https://api.adoptium.net).
+      provision_base_dir:
+        type: path
+        description: Settings, data and logs go below it. Null means C(/var/lib/provision) with root, else C(/var/tmp/provision-USER).
+      provision_install_dir:
+        type: path
+        description: Archives are unpacked here, and nodes may share it. Null means C(installs) in the base folder.
+      provision_address:
+        type: str
+        description: What the daemons listen on and the others dial. Null means C(ansible_host), or the node's own address if that is an alias.
+      provision_manage_system:
+        type: bool
+        description: Whether to add a user, packages and files under C(/etc). Null means yes with root.
+      provision_user:
+        type: str
+        description: The account that runs the daemons. Null means C(provision) if the system is managed, else the login.
+      provision_restart_on_failure:
+        type: bool
+        description: Whether systemd restarts a daemon that has died.
+      provision_memory_mb:
+        type: int
+        description: The memory that the services may use. Null means all.
+      provision_cores:
+        type: int
+        description: The cores that the services may use. Null means all.
+      provision_port_offset:
+        type: int
+        description: Added to the ports that hosts on one machine can't share. Null means 0, or 3000 + N at the address 127.0.0.N.
+      provision_wait:
+        type: bool
+        description: Whether a role waits for its daemons. If not, run its C(wait) tasks later.
+      provision_timeout:
+        type: int
+        description: Seconds that a product's daemons get to become ready.

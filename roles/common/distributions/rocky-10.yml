@@ -1,0 +1,3 @@
+---
+# Untested.
+jdks: [21]

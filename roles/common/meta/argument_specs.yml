@@ -1,0 +1,39 @@
+---
+argument_specs:
+  main:
+    short_description: The variables that all the roles share
+    description: The other roles use this one by themselves. It does nothing alone.
+    options:
+      provision_base_dir:
+        type: path
+        description: Settings, data and logs go below it. Null means C(/var/lib/provision) with root, else C(/var/tmp/provision-USER).
+      provision_install_dir:
+        type: path
+        description: Archives are unpacked here, and nodes may share it. Null means C(installs) in the base folder.
+      provision_address:
+        type: str
+        description: What the daemons listen on and the others dial. Null means C(ansible_host), or the node's own address if that is an alias.
+      provision_manage_system:
+        type: bool
+        description: Whether to add a user, packages and files under C(/etc). Null means yes with root.
+      provision_user:
+        type: str
+        description: The account that runs the daemons. Null means C(provision) if the system is managed, else the login.
+      provision_restart_on_failure:
+        type: bool
+        description: Whether systemd restarts a daemon that has died.
+      provision_memory_mb:
+        type: int
+        description: The memory that the services may use. Null means all.
+      provision_cores:
+        type: int
+        description: The cores that the services may use. Null means all.
+      provision_port_offset:
+        type: int
+        description: Added to the ports that hosts on one machine can't share. Null means 0, or 3000 + N at the address 127.0.0.N.
+      provision_wait:
+        type: bool
+        description: Whether a role waits for its daemons. If not, run its C(wait) tasks later.
+      provision_timeout:
+        type: int
+        description: Seconds that a product's daemons get to become ready.

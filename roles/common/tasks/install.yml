@@ -1,0 +1,38 @@
+---
+- name: Add the service user
+  ansible.builtin.user:
+    name: "{{ provision_node.user }}"
+    system: true
+    shell: /bin/bash
+  when: not provision_node.has_user
+
+# Tried once and allowed to fail: a node without a package mirror is no less useful.
+- name: Install logrotate
+  ansible.builtin.command:
+    argv: [sh, -c, "{{ provision_node.distribution.install }}", sh, logrotate]
+    expand_argument_vars: false
+    creates: /usr/sbin/logrotate
+  failed_when: false
+  when:
+    - provision_node.manage_system and provision_node.distribution.install is truthy
+    - __common_plan.daemons is truthy and not provision_node.has_logrotate
+    - __common_plan.product not in provision_node.deployments
+
+- name: Install the archives that the node lacks
+  provision.cluster.unpack:
+    product: "{{ __common_source.product }}"
+    checksum: "{{ __common_source.checksum }}"
+    path: "{{ __common_source.path | default(omit) }}"
+    urls: "{{ __common_source.urls | default(omit) }}"
+    file_name: "{{ __common_source.file_name | default(omit) }}"
+    install_dir: "{{ provision_node.install_dir }}"
+  loop: "{{ __common_plan.lacking | default([]) }}"
+  loop_control:
+    loop_var: __common_source
+    label: "{{ __common_source.product }}"
+
+- name: Install a JDK
+  provision.cluster.jdk:
+    jdk: "{{ __common_plan.jdk }}"
+  when: __common_plan.jdk.home is none
+  register: __common_jdk

@@ -1,0 +1,19 @@
+---
+- name: Wait for the daemons
+  provision.cluster.ready:
+    product: "{{ __common_plan.product }}"
+    base_dir: "{{ provision_node.base_dir }}"
+    missing: "{{ __common_plan.cluster.missing }}"
+    timeout: "{{ __common_plan.timeout }}"
+  when: __common_plan.state == 'started' and __common_plan.daemons is truthy
+
+- name: Remove the installs that have been replaced
+  provision.cluster.remove:
+    product: "{{ __common_plan.product }}"
+    base_dir: "{{ provision_node.base_dir }}"
+    installs: "{{ __common_replaced }}"
+  vars:
+    __common_replaced: >-
+      {{ provision_node.claims[__common_plan.product] | default([])
+         | difference(provision_node.deployments[__common_plan.product].uses | default([])) }}
+  when: __common_replaced is truthy

@@ -1,0 +1,109 @@
+---
+argument_specs:
+  main:
+    short_description: Run Spark, standalone or on YARN, with its history server
+    description:
+      - Acts on the hosts of its groups, and uses HDFS where the hadoop role has run before.
+    options:
+      spark_state:
+        type: str
+        choices: [started, stopped, absent]
+        description: V(stopped) installs and configures, but runs nothing. V(absent) also removes the data.
+      spark_version:
+        type: str
+        description: A release, or a series for its latest. Null means that of O(spark_archive), else the newest that we know.
+      spark_archive:
+        type: str
+        description: A tar archive, as a path on the controller or a URL. Null fetches the official release.
+      spark_checksum:
+        type: str
+        description: The archive's digest, as C(sha256:HEX) or C(sha512:HEX). Null trusts your archive, or the release's C(.sha512) file.
+      spark_mirror:
+        type: str
+        description: Stands for C(https://dlcdn.apache.org) and C(https://archive.apache.org/dist).
+      spark_java_version:
+        type: int
+        description: The major version of its Java. Null means O(java_version), else one that suits.
+      spark_config:
+        type: dict
+        description: File, less its extension, to property to value. Wins over the role's settings; a null removes one.
+      spark_mode:
+        type: str
+        choices: [standalone, yarn]
+        description: On V(yarn), the hadoop role must have run on the same hosts.
+      spark_connector:
+        type: bool
+        description: Whether jobs get the Cassandra connector and contact points, if the inventory has a ring.
+      spark_connector_jar:
+        type: str
+        description: Your own assembly of that connector, as a path on the controller or a URL.
+      spark_connector_mirror:
+        type: str
+        description: Stands for Maven Central.
+      spark_master_group:
+        type: str
+        description: The group of the one host that runs the master and the history server.
+      spark_workers_group:
+        type: str
+        description: The group that runs executors. It is C(spark_workers) or, on YARN without that group, Hadoop's workers.
+      spark_clients_group:
+        type: str
+        description: An optional group that gets the tools and settings, but no daemon.
+      # From here on, `make generate` copies from the roles java and common.
+      java_version:
+        type: int
+        description: The major version. It also binds each product that names none of its own. Null means 17 for this role.
+      java_archive:
+        type: str
+        description: A JDK's tar archive, as a path on the controller or a URL. It is used wherever its version suits.
+      java_checksum:
+        type: str
+        description: That archive's digest, as C(sha256:HEX) or C(sha512:HEX).
+      java_fallbacks:
+        type: list
+        elements: dict
+        description: Archives for the nodes that have no suitable JDK and can't install a package.
+        options:
+          version: {type: int, required: true, description: The major version.}
+          architecture: {type: str, required: true, description: As C(uname -m) prints it.}
+          archive: {type: str, required: true, description: A path on the controller or a URL.}
+          checksum: {type: str, description: Its digest.}
+      java_download:
+        type: bool
+        description: Whether the controller fetches Temurin as the last resort.
+      java_mirror:
+        type: str
+        description: Stands for C(https://api.adoptium.net).
+      provision_base_dir:
+        type: path
+        description: Settings, data and logs go below it. Null means C(/var/lib/provision) with root, else C(/var/tmp/provision-USER).
+      provision_install_dir:
+        type: path
+        description: Archives are unpacked here, and nodes may share it. Null means C(installs) in the base folder.
+      provision_address:
+        type: str
+        description: What the daemons listen on and the others dial. Null means C(ansible_host), or the node's own address if that is an alias.
+      provision_manage_system:
+        type: bool
+        description: Whether to add a user, packages and files under C(/etc). Null means yes with root.
+      provision_user:
+        type: str
+        description: The account that runs the daemons. Null means C(provision) if the system is managed, else the login.
+      provision_restart_on_failure:
+        type: bool
+        description: Whether systemd restarts a daemon that has died.
+      provision_memory_mb:
+        type: int
+        description: The memory that the services may use. Null means all.
+      provision_cores:
+        type: int
+        description: The cores that the services may use. Null means all.
+      provision_port_offset:
+        type: int
+        description: Added to the ports that hosts on one machine can't share. Null means 0, or 3000 + N at the address 127.0.0.N.
+      provision_wait:
+        type: bool
+        description: Whether a role waits for its daemons. If not, run its C(wait) tasks later.
+      provision_timeout:
+        type: int
+        description: Seconds that a product's daemons get to become ready.
