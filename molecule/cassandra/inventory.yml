@@ -1,0 +1,18 @@
+---
+# Two rings of the oldest Cassandra, installed through sudo.
+all:
+  children:
+    east:
+      hosts: {alpha-1: null, alpha-2: null}
+      vars: {cassandra_nodes_group: east, cassandra_cluster_name: east}
+    west:
+      hosts: {alpha-3: null}
+      vars: {cassandra_nodes_group: west, cassandra_cluster_name: west}
+  vars:
+    ansible_user: admin
+    lab_image: debian12-min
+    lab_archives: [cassandra-4.1.10, cassandra-5.0.9, java-11]
+    cassandra_archive: "{{ archives }}/cassandra-4.1.10"
+    cassandra_config:
+      # A joining node waits this long, several times.
+      jvm-server: {-Dcassandra.ring_delay_ms: 10000}

@@ -1,0 +1,39 @@
+---
+- name: Use both rings
+  hosts: all
+  gather_facts: false
+  vars:
+    expected:
+      east: {version: 5.0.9, peers: 1, installs: [cassandra]}
+      west: {version: 4.1.10, peers: 0, installs: [cassandra, java]}
+    ring: "{{ expected[cassandra_nodes_group] }}"
+  tasks:
+    - name: Ask each node about its ring
+      ansible.builtin.import_tasks: ../lab/cql.yml
+      vars:
+        statements: SELECT cluster_name, release_version FROM system.local; SELECT peer FROM system.peers
+
+    - name: List its installs
+      ansible.builtin.command: ls /var/lib/provision/installs
+      changed_when: false
+      register: installs
+
+    - name: Expect each ring by itself, with only what its version needs
+      ansible.builtin.assert:
+        that:
+          - cql.stdout is search(cassandra_nodes_group ~ ' \| +' ~ ring.version)
+          - cql.stdout is search('\(' ~ ring.peers ~ ' rows\)$')
+          - installs.stdout_lines | map('split', '-') | map('first') | list == ring.installs
+
+- name: Read what the upgrade kept
+  hosts: alpha-2
+  gather_facts: false
+  tasks:
+    - name: Read the row from both nodes
+      ansible.builtin.import_tasks: ../lab/cql.yml
+      vars:
+        statements: CONSISTENCY ALL; SELECT word FROM k.t
+
+    - name: Expect it
+      ansible.builtin.assert:
+        that: "'survivor' in cql.stdout"

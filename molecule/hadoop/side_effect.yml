@@ -1,0 +1,23 @@
+---
+- name: Use the oldest Hadoop
+  hosts: hadoop_master
+  gather_facts: false
+  tasks:
+    - name: Write a file
+      ansible.builtin.command:
+        cmd: bash -lc 'hdfs dfs -put - kept'
+        stdin: old and old
+      changed_when: true
+
+    - name: Count its words
+      ansible.builtin.script: ../lab/wordcount.sh kept
+      changed_when: true
+      register: counts
+      failed_when: "'old\t2' not in counts.stdout"
+
+- name: Go to the newest
+  hosts: all
+  gather_facts: false
+  roles:
+    - role: provision.cluster.hadoop
+      hadoop_archive: "{{ archives }}/hadoop-3.5.0"

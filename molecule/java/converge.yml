@@ -1,0 +1,6 @@
+---
+- name: Install Java
+  hosts: all
+  gather_facts: false
+  roles:
+    - provision.cluster.java

@@ -1,0 +1,96 @@
+import os
+import subprocess
+import sys
+import threading
+
+import pytest
+import yaml
+
+from support import SCRIPTS
+from unit.archives.fakes import Site, layout, tarball
+
+
+class Play:
+    """Runs roles on hosts that are folders of this machine, at loopback addresses."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.variables = {
+            "ansible_connection": "local",
+            "ansible_python_interpreter": sys.executable,
+            "provision_manage_system": False,
+            "provision_base_dir": f"{folder}/nodes/{{{{ inventory_hostname }}}}",
+            "provision_memory_mb": 8192,
+            "provision_cores": 4,
+            "java_download": False,
+        }
+
+    def write(self, name, content):
+        (self.folder / name).write_bytes(content)
+        return str(self.folder / name)
+
+    def __call__(self, role, groups, *options, hosts=None, fails=False, keywords=None, **variables):
+        """`groups` has each group's host numbers, and `hosts` the variables of some of them."""
+        numbers = sorted({number for each in groups.values() for number in each})
+        inventory = {
+            "hosts": {
+                f"n{n}": {"ansible_host": f"127.9.9.{n}", **(hosts or {}).get(n, {})}
+                for n in numbers
+            },
+            "children": {
+                name: {"hosts": {f"n{n}": None for n in each}} for name, each in groups.items()
+            },
+            "vars": self.variables | variables,
+        }
+        play = {"hosts": "all", "gather_facts": False, "roles": [f"provision.cluster.{role}"]}
+        self.write("hosts.yml", yaml.dump({"all": inventory}).encode())
+        self.write("play.yml", yaml.dump([play | (keywords or {})]).encode())
+        done = subprocess.run(
+            [SCRIPTS / "ansible-playbook", "-i", "hosts.yml", "play.yml", *options],
+            cwd=self.folder,
+            env=os.environ | {"PROVISION_CACHE": str(self.folder / "cache")},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        assert (done.returncode != 0) == fails, done.stdout
+        return done.stdout
+
+    def files(self):
+        nodes = self.folder / "nodes"
+        return {
+            str(path.relative_to(nodes)): path.is_file() and path.read_bytes()
+            for path in nodes.rglob("*")
+        }
+
+
+@pytest.fixture
+def play(tmp_path):
+    return Play(tmp_path)
+
+
+@pytest.fixture
+def mirror():
+    with Site() as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        yield site
+        site.shutdown()
+
+
+@pytest.fixture
+def archive(play):
+    """A made-up release, which can be installed and configured but not started."""
+
+    def make(product, version, **files):
+        content = layout(product, version, content=version.encode())
+        content |= {f"top/{name}": text for name, text in files.items()}
+        return play.write(f"{product}-{version}.tgz", tarball(content))
+
+    return make
+
+
+@pytest.fixture(autouse=True)
+def _own_jdk(play):
+    files = {"jdk/bin/javac": b"", "jdk/release": b'JAVA_VERSION="17.0.1"\n'}
+    play.variables["java_archive"] = play.write("jdk.tgz", tarball(files))
