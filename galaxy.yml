@@ -19,5 +19,6 @@ build_ignore:
   - controller
   - dist
   - examples
+  - molecule
   - pyproject.toml
   - tests

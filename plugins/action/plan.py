@@ -23,9 +23,10 @@ class ActionModule(Action):
         product, node = catalog()[role], self.variables.get("provision_node")
         # A node without Python has nothing to remove.
         if not inputs["state"] or "base_dir" not in node:
-            return {"state": None, "present": False, "wait": False}
+            return {"title": product.title, "state": None, "present": False, "wait": False}
         plan = {
             "product": role,
+            "title": product.title,
             "state": inputs["state"],
             "present": inputs["state"] != "absent",
             "wait": False,
@@ -43,9 +44,8 @@ class ActionModule(Action):
         if product.daemons:
             cluster = self.variables.of(inputs["leader"])["__common_muster"]
             sources = [each for each in (inputs["source"], inputs["connector"], *extras) if each]
-            plan |= self._service(product, node, given, cluster, plan["dir"]) | _installs(
-                sources, node
-            )
+            plan |= self._service(product, node, given, cluster, plan["dir"])
+            plan |= _installs(sources, node)
             problems += _version_problems(product, plan["version"], node, cluster)
             oldest = cluster["oldest_data"]
             plan["upgrade"] = bool(oldest) and is_later_series(plan["version"], oldest["version"])
@@ -85,12 +85,8 @@ class ActionModule(Action):
 
 
 def _installs(sources: list[Source], node: Facts) -> dict[str, Any]:
-    homes = {
-        source[
-            "product"
-        ]: f"{node['install_dir']}/{install_name(source['product'], source['checksum'])}"
-        for source in sources
-    }
+    names = {each["product"]: install_name(each["product"], each["checksum"]) for each in sources}
+    homes = {product: f"{node['install_dir']}/{name}" for product, name in names.items()}
     return {
         "version": sources[0]["version"],
         "homes": homes,

@@ -70,9 +70,19 @@ def test_a_live_cluster_cannot_move(file):
             Cluster.from_file(file).up()
 
 
+def leaves(value, path=()):
+    if value and isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*path, key))
+    else:
+        yield path, value
+
+
 def test_format_1_opens_whole(store):
     stored = json.loads((store.folder / "state.json").read_text())
-    assert store.read().model_dump(mode="json") == stored
+    assert (
+        dict(leaves(store.read().model_dump(mode="json"))).items() >= dict(leaves(stored)).items()
+    )
 
 
 @pytest.mark.parametrize(

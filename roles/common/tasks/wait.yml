@@ -1,5 +1,5 @@
 ---
-- name: Wait for the daemons
+- name: Wait for {{ __common_plan.title }}
   provision.cluster.ready:
     product: "{{ __common_plan.product }}"
     base_dir: "{{ provision_node.base_dir }}"

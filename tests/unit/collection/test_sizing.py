@@ -11,7 +11,7 @@ mixes = st.lists(st.sampled_from(list(DAEMONS.values())), min_size=1, unique_by=
 @given(mixes, st.integers(0, 6_000_000), st.integers(1, 256))
 def test_whatever_shares_a_node_fits_in_it(daemons, extra_mb, cores):
     memory_mb = sizing.least_memory_mb(daemons) + extra_mb
-    shares = sizing.share(daemons, memory_mb, cores)
+    shares = sizing.share(daemons, memory_mb, cores, "n1")
     used = sum(sizing.FOOTPRINT * each["heap_mb"] + each.get("memory_mb", 0) for each in shares)
     assert used <= memory_mb * (1 - sizing.SYSTEM_SHARE) + 1
     for daemon, each in zip(daemons, shares, strict=True):
@@ -23,14 +23,14 @@ def test_whatever_shares_a_node_fits_in_it(daemons, extra_mb, cores):
 @given(mixes)
 def test_less_than_the_least_is_refused(daemons):
     with pytest.raises(ValueError, match="MiB together"):
-        sizing.share(daemons, sizing.least_memory_mb(daemons) - 1, 4)
+        sizing.share(daemons, sizing.least_memory_mb(daemons) - 1, 4, "n1")
 
 
 def test_a_neighbour_takes_from_yarns_offer():
     yarn, cassandra = DAEMONS["hadoop.nodemanager"], DAEMONS["cassandra.cassandra"]
     alone, beside = (
-        sizing.share([yarn], 65536, 16)[0],
-        sizing.share([yarn, cassandra], 65536, 16)[0],
+        sizing.share([yarn], 65536, 16, "n1")[0],
+        sizing.share([yarn, cassandra], 65536, 16, "n1")[0],
     )
     assert (alone["cores"], beside["cores"]) == (16, 12)
     assert alone["memory_mb"] > 50_000 > 45_000 > beside["memory_mb"]

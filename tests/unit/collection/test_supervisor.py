@@ -18,9 +18,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 def start(tmp_path):
     (tmp_path / "demo/logs").mkdir(parents=True)
 
-    def start(script, name="one", **spec):
+    def start(script, name="one", setups=()):
         daemon = supervisor.Daemon(str(tmp_path), "demo", name)
-        daemon.start(getpass.getuser(), {}, {"command": ["sh", "-c", script], **spec})
+        spec = {"user": getpass.getuser(), "env": {}, "systemd": None}
+        daemon.start({**spec, "command": ["sh", "-c", script]}, setups)
         return daemon
 
     yield start
@@ -57,15 +58,16 @@ def test_a_reused_pid_is_never_signalled(start):
 
 def test_a_death_ends_the_wait_with_the_last_output(start):
     slow, dying = start("exec sleep 600", name="slow"), start("echo bad flag; exit 1")
+    slow.remember(probes=[{"command": ["false"]}])
     with pytest.raises(supervisor.DaemonError, match=r"(?s)one has exited.*bad flag"):
-        supervisor.wait([slow, dying], 600, [{"command": ["false"]}])
+        supervisor.wait([slow, dying], 600)
 
 
 def test_setup_runs_only_until_it_has_created_its_file(start, tmp_path):
     made = tmp_path / "made"
     setup = {"command": ["sh", "-c", f"echo once >> {made}"], "creates": str(made)}
     for _ in range(2):
-        supervisor.stop([start("exec sleep 600", setup=setup)])
+        supervisor.stop([start("exec sleep 600", setups=[setup])])
     assert made.read_text() == "once\n"
 
 
