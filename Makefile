@@ -2,7 +2,7 @@ PYTHON ?= python3
 FILE ?= examples/local.yml
 BIN := .venv/bin
 
-.PHONY: up down install test test-full before-e2e supplies lint unit lab lab-down
+.PHONY: up down install test test-full before-e2e supplies lint generate unit lab lab-down
 
 up: install
 	$(BIN)/provision up $(FILE)
@@ -14,10 +14,10 @@ down: install
 install: .venv/installed
 
 test: before-e2e
-	$(BIN)/pytest tests/e2e tests/lab -m 'not slow' --durations=10
+	$(BIN)/pytest tests/roles tests/e2e tests/lab -m 'not slow' --durations=10
 
 test-full: before-e2e
-	$(BIN)/pytest tests/e2e tests/lab
+	$(BIN)/pytest tests/sanity tests/roles tests/e2e tests/lab
 
 # Downloads mostly wait, so the quick checks run beside them.
 before-e2e: .venv/installed-dev
@@ -34,7 +34,11 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	PATH="$(CURDIR)/$(BIN):$$PATH" ansible-lint --offline roles playbooks
+	PATH="$(CURDIR)/$(BIN):$$PATH" ansible-lint --offline roles playbooks molecule inventories
+	$(BIN)/python .dev/generate.py --check
+
+generate: install
+	$(BIN)/python .dev/generate.py
 
 lab:
 	tests/lab/lab up

@@ -8,7 +8,7 @@ all:
       -o ControlMaster=auto -o ControlPersist=20s -o LogLevel=ERROR
       -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null
     # The nodes share this machine.
-    provision_memory_mb: 3072
+    provision_memory_mb: 3200
     # Where create.yml puts the archives that `lab_archives` names.
     archives: "{{ lookup('ansible.builtin.env', 'MOLECULE_EPHEMERAL_DIRECTORY') }}"
     # In place of Temurin, whose site the lab does not reach.

@@ -17,7 +17,7 @@ class ActionModule(Action):
         if jdk.get("package"):
             script = node["distribution"]["install"]
             result = self.call(
-                "jdk", version=version, install=["sh", "-c", script, "sh", jdk["package"]]
+                "jdk_package", version=version, install=["sh", "-c", script, "sh", jdk["package"]]
             )
             if "reason" not in result:
                 return result

@@ -36,7 +36,7 @@ class ActionModule(Action):
         def runs(node: Node, group: str) -> bool:
             if group in groups and node["host"] in states:
                 return bool(states[node["host"]] == "started")
-            name, _, kind = group.partition("_")
+            name, kind = group.split("_")
             wanted = {f"{name}.{d.name}" for d in catalog()[name].daemons if d.group == kind}
             return node["host"] in batch or not wanted.isdisjoint(node["running"])
 

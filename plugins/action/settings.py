@@ -61,7 +61,7 @@ class ActionModule(Action):
             "exports": exports or {},
         }
         result = self.call(
-            "settings",
+            "settings_files",
             base_dir=node["base_dir"],
             install_dir=node["install_dir"],
             product=product.name,

@@ -69,7 +69,7 @@ class ActionModule(Action):
             self._install_python(
                 python, system, seen[1] == "0" and options["manage_system"] is not False
             )
-        result = self.call("survey", **options)
+        result = self.call("survey_node", **options)
         result.setdefault("node", {})["distribution"] = system
         return {**result, "changed": not has_python}
 

@@ -20,7 +20,7 @@ def hadoop_properties(settings: Settings, user: str) -> dict[str, str]:
             raw.update({key: text(value) for key, value in properties.items()})
 
     def expand(value: str) -> str:
-        for _ in range(MOST_SUBSTITUTIONS):
+        for _attempt in range(MOST_SUBSTITUTIONS):
             reference = next((m for m in re.finditer(r"\$\{([^}]+)\}", value) if m[1] in raw), None)
             if not reference:
                 break
@@ -32,7 +32,7 @@ def hadoop_properties(settings: Settings, user: str) -> dict[str, str]:
 
 def web_url(address: str, host: str) -> str:
     """Where to reach a daemon on `host` that listens on `address`, which may be every address."""
-    name, _, port = address.rpartition(":")
+    name, _colon, port = address.rpartition(":")
     return f"http://{host if name == '0.0.0.0' else name}:{port}"
 
 

@@ -58,7 +58,7 @@ def _ask(probe: Mapping[str, Any], env: Mapping[str, str]) -> str:
     if "url" in probe:
         return fetch(probe["url"])
     if "port" in probe:
-        host, _, port = probe["port"].rpartition(":")
+        host, port = probe["port"].rsplit(":", 1)
         socket.create_connection((host, int(port)), timeout=TIMEOUT).close()
         return ""
     # A Java tool needs a while just to start on a busy node.

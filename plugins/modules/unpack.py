@@ -53,7 +53,7 @@ from ..module_utils.installs import install_name
 
 
 def unpack(module: AnsibleModule, archive: str, home: Path) -> None:
-    algorithm, _, expected = module.params["checksum"].partition(":")
+    algorithm, expected = module.params["checksum"].split(":")
     actual = module.digest_from_file(archive, algorithm)
     if actual != expected.lower():
         module.fail_json(f"the archive's {algorithm} digest is {actual}, not {expected}")

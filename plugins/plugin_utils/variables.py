@@ -30,7 +30,7 @@ class Variables:
         """A role's inputs in their declared types, which Ansible checks but does not convert to."""
         options = options_of(role)
         defaults: dict[str, Any] = {}
-        for source in {"common", "java", role}:
+        for source in ("common", "java", role):
             defaults |= read(ROLES / source / "defaults/main.yml")
         given = {name: self.get(name) for name in options}
         given = {name: defaults[name] if value is None else value for name, value in given.items()}

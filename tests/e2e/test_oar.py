@@ -150,3 +150,13 @@ def test_a_node_without_packages_gets_its_jdk_from_an_archive(lab, in_lab):
     assert "/installs/java-" in in_lab.shell("command -v java")
     assert in_lab.json("check")["java"]["passed"]
     assert "Nothing had to change" in in_lab("up").stderr
+
+
+@pytest.mark.slow
+def test_an_image_with_systemd_and_without_python_or_java_17(lab, in_lab):
+    services = "    services: {cassandra: {source: registry, nodes: master}}"
+    in_lab.write(cluster(image="debian13-min") + services)
+    in_lab("up")
+    assert in_lab.json("check")["cassandra"]["passed"]
+    in_lab("exec", "--", "systemctl", "is-active", "provision-cassandra-cassandra")
+    assert "Nothing had to change" in in_lab("up").stderr

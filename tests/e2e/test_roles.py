@@ -1,22 +1,32 @@
-"""A role in a playbook of the user's own, with an inventory that provision did not write."""
+"""The collection without the controller: from git, beside nothing but ansible-core."""
 
 import platform
+import subprocess
 import sys
 
 import psutil
 import pytest
-from ansible_collections.provision.cluster.plugins.module_utils import upkeep
 
 from provision import Progress, archives
-from support import SCRIPTS
+from support import ROOT, processes_mentioning
 
 pytestmark = pytest.mark.slow
 
+PLAYBOOK = """
+    - hosts: all
+      gather_facts: false
+      roles:
+        - provision.cluster.cassandra
+"""
 
-def test_cassandra_runs_on_the_users_own_jdk_and_converges(provision):
+
+def test_galaxy_installs_a_role_that_converges_and_leaves_nothing(provision):
     cassandra = archives.fetch(archives.CASSANDRA, "5.0.9", "registry", progress=Progress())
     jdk = archives.fetch_jdk(17, "registry", architecture=platform.machine(), progress=Progress())
-    base_dir = provision.folder / "node"
+    venv, base_dir = provision.folder / "venv", provision.folder / "node"
+    subprocess.run([sys.executable, ROOT / ".dev/make-venv.py", venv], check=True)
+    provision.env["ANSIBLE_COLLECTIONS_PATH"] = str(provision.folder / "collections")
+    provision.write(PLAYBOOK, "play.yml")
     provision.write(
         f"""
         [cassandra_nodes]
@@ -24,34 +34,31 @@ def test_cassandra_runs_on_the_users_own_jdk_and_converges(provision):
         [all:vars]
         ansible_python_interpreter={sys.executable}
         provision_memory_mb=2048
+        provision_manage_system=false
+        java_archive={jdk.path}
+        cassandra_archive={cassandra.path}
         """,
         "hosts.ini",
     )
-    provision.write(
-        f"""
-        - hosts: all
-          gather_facts: false
-          vars:
-            provision_manage_system: false
-            provision_port_offset: 2999
-            java_archive: {jdk.path}
-          roles:
-            - role: provision.cluster.cassandra
-              cassandra_archive: {cassandra.path}
-        """,
-        "play.yml",
-    )
 
-    def play():
-        done = provision.run(SCRIPTS / "ansible-playbook", "-i", "hosts.ini", "play.yml", input="")
+    def run(program, *arguments):
+        done = provision.run(venv / "bin" / program, *arguments, input="")
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
+    def play(*options):
+        return run("ansible-playbook", "-i", "hosts.ini", "play.yml", *options)
+
+    run("pip", "install", "ansible-core")
+    run("ansible-galaxy", "collection", "install", f"git+{ROOT.as_uri()}")
+    assert "cassandra_mirror" in run("ansible-doc", "-t", "role", "provision.cluster.cassandra")
     try:
         play()
         assert "changed=0" in play()
-        [daemon] = upkeep.report(str(base_dir))["daemons"]
-        assert daemon["problem"] is None
-        assert psutil.Process(daemon["pid"]).exe().startswith(f"{base_dir}/installs/java-")
+        script = '. node/profile.d/*-cassandra.sh; cqlsh -e "SELECT rack FROM system.local"'
+        assert "rack1" in provision.run("bash", "-c", script).stdout
+        programs = [each.info["exe"] or "" for each in psutil.process_iter(["exe"])]
+        assert any(program.startswith(f"{base_dir}/installs/java-") for program in programs)
     finally:
-        upkeep.stop(str(base_dir), keep=[], grace=0)
+        play("--extra-vars=cassandra_state=absent")
+    assert (processes_mentioning(str(base_dir)), base_dir.exists()) == ([], False)

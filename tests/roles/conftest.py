@@ -1,4 +1,5 @@
 import os
+import platform
 import subprocess
 import sys
 import threading
@@ -57,6 +58,12 @@ class Play:
         assert (done.returncode != 0) == fails, done.stdout
         return done.stdout
 
+    def jdk(self, version):
+        """A made-up one, as an item of `java_fallbacks`."""
+        files = {"jdk/bin/javac": b"", "jdk/release": f'JAVA_VERSION="{version}.0.1"'.encode()}
+        archive = self.write(f"jdk-{version}.tgz", tarball(files))
+        return {"version": version, "architecture": platform.machine(), "archive": archive}
+
     def files(self):
         nodes = self.folder / "nodes"
         return {
@@ -92,5 +99,4 @@ def archive(play):
 
 @pytest.fixture(autouse=True)
 def _own_jdk(play):
-    files = {"jdk/bin/javac": b"", "jdk/release": b'JAVA_VERSION="17.0.1"\n'}
-    play.variables["java_archive"] = play.write("jdk.tgz", tarball(files))
+    play.variables["java_archive"] = play.jdk(17)["archive"]

@@ -89,3 +89,13 @@ def test_the_callers_environment_does_not_reach_a_daemon(start, monkeypatch):
 def test_probes_judge_the_answer(expectation, problem):
     probe = {"command": ["printf", "UN a\\nUN b\\nlive: 7"], "unmet": "short", **expectation}
     assert probes.problem(probe, os.environ) == problem
+
+
+def test_hosts_that_run_nothing_are_not_awaited():
+    own, count = {"port": "n1:1"}, {"at_least": 3, "needs": "workers"}
+    registered = {"match": "RUNNING", "needs": "master"}
+    assert probes.attainable([own, count, registered], {"master": 0}) == [own, count, registered]
+    assert probes.attainable([own, count, registered], {"master": 1, "workers": 2}) == [
+        own,
+        {**count, "at_least": 1},
+    ]

@@ -1,0 +1,158 @@
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: settings_files
+short_description: Write a product's rendered files and record its deployment
+description: The node's half of M(provision.cluster.settings).
+author: The provision maintainers (!UNKNOWN)
+options:
+  base_dir:
+    description: The node's folder.
+    type: path
+    required: true
+  install_dir:
+    description: The product claims those installs below it that the deployment uses.
+    type: path
+    required: true
+  product:
+    description: The role.
+    type: str
+    required: true
+  deployment:
+    description: The record, with the homes that it C(uses).
+    type: dict
+    required: true
+  files:
+    description: Path to text.
+    type: dict
+    required: true
+  extended:
+    description: The paths whose text goes after that of the stock file.
+    type: list
+    elements: str
+    default: []
+  stock_dir:
+    description: Supplies the settings files that O(files) lacks.
+    type: path
+  owner:
+    description: The account that gets the folders.
+    type: str
+    required: true
+  folders:
+    description: Folders to create.
+    type: list
+    elements: path
+    default: []
+  open_folders:
+    description: Further ones, with O(open_mode).
+    type: list
+    elements: path
+    default: []
+  open_mode:
+    description: Their mode, in octal.
+    type: str
+    default: "755"
+"""
+
+EXAMPLES = """
+- name: Write a profile
+  provision.cluster.settings_files:
+    base_dir: /opt/provision
+    install_dir: /opt/provision/installs
+    product: java
+    deployment: {uses: [/opt/jdk]}
+    files: {/opt/provision/profile.d/90-java.sh: export JAVA_HOME=/opt/jdk}
+    owner: provision
+"""
+
+import os
+import pwd
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import folder, installs
+from ..module_utils.files import record_text, write
+
+
+def wanted_files(params: dict[str, Any]) -> dict[Path, bytes]:
+    base_dir, product = params["base_dir"], params["product"]
+    record = folder.deployment(base_dir, product)
+    files = {record: record_text(params["deployment"]).encode()}
+    for home in map(Path, params["deployment"]["uses"]):
+        if home.parent == Path(params["install_dir"]):
+            files[installs.claim(home, base_dir, product)] = b""
+    if params["stock_dir"]:
+        stock = Path(params["stock_dir"])
+        for file in filter(Path.is_file, stock.rglob("*")):
+            files[record.with_name("conf") / file.relative_to(stock)] = file.read_bytes()
+    for name, text in params["files"].items():
+        path = Path(name)
+        head = files[path] + b"\n" if name in params["extended"] and path in files else b""
+        files[path] = head + text.encode()
+    return files
+
+
+def diff(path: Path, after: bytes) -> dict[str, str]:
+    before = path.read_bytes() if path.is_file() else b""
+    return {
+        "before_header": str(path),
+        "after_header": str(path),
+        "before": before.decode(errors="replace"),
+        "after": after.decode(errors="replace"),
+    }
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "base_dir": {"type": "path", "required": True},
+            "install_dir": {"type": "path", "required": True},
+            "product": {"type": "str", "required": True},
+            "deployment": {"type": "dict", "required": True},
+            "files": {"type": "dict", "required": True},
+            "extended": {"type": "list", "elements": "str", "default": []},
+            "stock_dir": {"type": "path"},
+            "owner": {"type": "str", "required": True},
+            "folders": {"type": "list", "elements": "path", "default": []},
+            "open_folders": {"type": "list", "elements": "path", "default": []},
+            "open_mode": {"type": "str", "default": "755"},
+        },
+        supports_check_mode=True,
+    )
+    params = module.params
+    if not (module.check_mode or all(map(os.path.isdir, params["deployment"]["uses"]))):
+        module.fail_json(f"{params['product']} is not installed yet; run with the tag `install`")
+
+    files = wanted_files(params)
+    stale = [path for path in files if not path.is_file() or path.read_bytes() != files[path]]
+    present = Path(params["base_dir"], params["product"], "conf").rglob("*")
+    unwanted = [path for path in present if path.is_file() and path not in files]
+    modes = {Path(name): 0o755 for name in params["folders"]}
+    modes.update({Path(name): int(params["open_mode"], 8) for name in params["open_folders"]})
+    missing = [path for path in modes if not path.is_dir()]
+    # The archive's own files and our records would drown what the user wants to see.
+    shown = [path for path in stale if str(path) in params["files"]] + unwanted
+    diffs = [diff(path, files.get(path, b"")) for path in shown] if module._diff else []
+
+    if not module.check_mode:
+        os.umask(0o022)
+        for path in stale:
+            write(path, files[path])
+            if path.parent.name == "bin":
+                path.chmod(0o755)
+        for path in unwanted:
+            path.unlink()
+        for path in missing:
+            path.mkdir(parents=True, exist_ok=True)
+            account = pwd.getpwnam(params["owner"])
+            if account.pw_uid != os.getuid():
+                os.chown(path, account.pw_uid, account.pw_gid)
+            path.chmod(modes[path])
+    changes = [str(path) for path in (*missing, *stale, *unwanted)]
+    module.exit_json(changed=bool(changes), changes=changes, diff=diffs)
+
+
+if __name__ == "__main__":
+    main()

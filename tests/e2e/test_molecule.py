@@ -1,0 +1,19 @@
+"""Each scenario in molecule/, on the lab's nodes."""
+
+import os
+
+import pytest
+
+from support import ROOT, SCRIPTS
+
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
+
+SCENARIOS = sorted(file.parent.name for file in ROOT.glob("molecule/*/molecule.yml"))
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_scenario(lab, scenario, tmp_path):
+    lab.reset()
+    env = {"PATH": f"{SCRIPTS}:{os.environ['PATH']}", "MOLECULE_EPHEMERAL_DIRECTORY": str(tmp_path)}
+    done = lab.run("molecule", "test", "--scenario-name", scenario, cwd=ROOT, env=os.environ | env)
+    assert done.returncode == 0, done.stdout + done.stderr

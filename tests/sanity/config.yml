@@ -1,0 +1,4 @@
+---
+# For ansible-test.
+modules:
+  python_requires: ">=3.8"
