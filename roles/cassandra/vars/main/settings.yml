@@ -45,6 +45,8 @@ __cassandra_defaults:
   cassandra-env:
     JAVA_HOME: "{{ __cassandra_java_home }}"
     MAX_HEAP_SIZE: "{{ __cassandra_heap_mb }}M"
+    # Cassandra's own script would allow a quarter of the machine, and needs `free` to work that out.
+    MAX_DIRECT_MEMORY_SIZE: "{{ __cassandra_heap_mb }}M"
     # Cassandra's own scripts refuse the one size without the other. G1 ignores this one.
     HEAP_NEWSIZE: "{{ [__cassandra_heap_mb // 4, 100 * provision_node.cores] | min }}M"
     JMX_PORT: "{{ 7199 + provision_node.port_offset }}"
