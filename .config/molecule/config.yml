@@ -13,8 +13,8 @@ ansible:
   executor:
     args:
       ansible_playbook:
-        - --inventory=${MOLECULE_PROJECT_DIRECTORY}/molecule/lab/inventory.yml
-        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/inventory.yml
+        - --inventory=${MOLECULE_PROJECT_DIRECTORY}/molecule/lab/inventory
+        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/inventory
   playbooks:
     create: ../lab/create.yml
     destroy: ../lab/destroy.yml

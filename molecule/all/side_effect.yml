@@ -4,7 +4,7 @@
   gather_facts: false
   tasks:
     - name: Write rows
-      ansible.builtin.import_tasks: ../lab/cql.yml
+      ansible.builtin.import_tasks: ../lab/tasks/cql.yml
       vars:
         statements: >-
           CREATE KEYSPACE k WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1};
@@ -27,7 +27,7 @@
     - name: Drop the connection that the reboot broke
       ansible.builtin.meta: reset_connection
 
-    - name: Wait for the boot
+    - name: Wait for the boot  # noqa: command-instead-of-module
       ansible.builtin.command: systemctl is-system-running --wait
       changed_when: false
 

@@ -4,7 +4,7 @@
   gather_facts: false
   tasks:
     - name: Write a row to both nodes
-      ansible.builtin.import_tasks: ../lab/cql.yml
+      ansible.builtin.import_tasks: ../lab/tasks/cql.yml
       vars:
         statements: >-
           CREATE KEYSPACE k WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 2};

@@ -9,7 +9,7 @@
     ring: "{{ expected[cassandra_nodes_group] }}"
   tasks:
     - name: Ask each node about its ring
-      ansible.builtin.import_tasks: ../lab/cql.yml
+      ansible.builtin.import_tasks: ../lab/tasks/cql.yml
       vars:
         statements: SELECT cluster_name, release_version FROM system.local; SELECT peer FROM system.peers
 
@@ -30,7 +30,7 @@
   gather_facts: false
   tasks:
     - name: Read the row from both nodes
-      ansible.builtin.import_tasks: ../lab/cql.yml
+      ansible.builtin.import_tasks: ../lab/tasks/cql.yml
       vars:
         statements: CONSISTENCY ALL; SELECT word FROM k.t
 

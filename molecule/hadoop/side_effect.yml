@@ -13,7 +13,7 @@
       ansible.builtin.script: ../lab/wordcount.sh kept
       changed_when: true
       register: counts
-      failed_when: "'old\t2' not in counts.stdout"
+      failed_when: counts.stdout is not search('old\s2')
 
 - name: Go to the newest
   hosts: all

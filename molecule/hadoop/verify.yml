@@ -29,5 +29,5 @@
       ansible.builtin.script: ../lab/wordcount.sh kept.counts
       changed_when: true
       register: counts
-      failed_when: "'old\t1' not in counts.stdout or 'application_' not in counts.stdout ~ counts.stderr"
+      failed_when: counts.stdout is not search('old\s1') or 'application_' not in counts.stdout ~ counts.stderr
       when: "'hadoop_master' in group_names"

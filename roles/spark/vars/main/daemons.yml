@@ -11,9 +11,10 @@ __spark_after_hdfs: "{{ [provision_node.python, '-I', __spark_dir ~ '/conf/after
 __spark_daemons:
   master:
     command: ["{{ __spark_class }}", org.apache.spark.deploy.master.Master]
-    env: &env
-      SPARK_HOME: "{{ __spark_home }}"
-      SPARK_CONF_DIR: "{{ __spark_dir }}/conf"
+    env:
+      <<: &folders
+        SPARK_HOME: "{{ __spark_home }}"
+        SPARK_CONF_DIR: "{{ __spark_dir }}/conf"
       SPARK_DAEMON_MEMORY: "{{ __spark_plan.daemons.master.heap_mb }}m"
     endpoints:
       master: spark://{{ __spark_master }}:{{ __spark_master_port }}
@@ -30,7 +31,7 @@ __spark_daemons:
       - org.apache.spark.deploy.worker.Worker
       - spark://{{ __spark_master }}:{{ __spark_master_port }}
     env:
-      <<: *env
+      <<: *folders
       SPARK_DAEMON_MEMORY: "{{ __spark_plan.daemons.worker.heap_mb }}m"
     probes:
       - url: http://{{ provision_node.address }}:{{ __spark_env.SPARK_WORKER_WEBUI_PORT }}/json/
@@ -40,7 +41,7 @@ __spark_daemons:
   history:
     command: "{{ __spark_after_hdfs + [__spark_class, 'org.apache.spark.deploy.history.HistoryServer'] }}"
     env:
-      <<: *env
+      <<: *folders
       SPARK_DAEMON_MEMORY: "{{ __spark_plan.daemons.history.heap_mb }}m"
     # On YARN there is no master of Spark's own, and this is the page that Spark has.
     endpoints: >-
