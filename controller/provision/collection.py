@@ -10,6 +10,7 @@ from ansible_collections.provision.cluster.plugins.module_utils.versions import 
 from ansible_collections.provision.cluster.plugins.plugin_utils import properties, releases
 from ansible_collections.provision.cluster.plugins.plugin_utils.catalog import (
     DEFAULT_JAVA,
+    PATH_CHARACTERS,
     ROLES,
     VERSION,
     Daemon,
@@ -23,6 +24,7 @@ from ansible_collections.provision.cluster.plugins.plugin_utils.wording import s
 __all__ = [
     "DEFAULT_JAVA",
     "MODULE_UTILS",
+    "PATH_CHARACTERS",
     "SEARCH_PATH",
     "SITE",
     "VERSION",

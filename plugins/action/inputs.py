@@ -12,13 +12,23 @@ from ansible.utils.display import Display
 from ..module_utils.versions import numbers
 from ..plugin_utils import properties, releases, sources
 from ..plugin_utils.action import Action
-from ..plugin_utils.catalog import CONTACTS, DEFAULT_JAVA, VERSION, Product, catalog
+from ..plugin_utils.catalog import (
+    CONTACTS,
+    DEFAULT_JAVA,
+    PATH_CHARACTERS,
+    VERSION,
+    Product,
+    catalog,
+)
 from ..plugin_utils.sources import Source
 
 _PATTERNS = {
     r"(hadoop|spark|cassandra)_version": (VERSION, "a version such as 3.5.0"),
     r".*_mirror": (r"(https?|file)://\S+", "an http://, https:// or file:// URL"),
-    r"provision_.*_dir": (r"[/~].*", "an absolute path"),
+    r"provision_.*_dir": (
+        rf"[/~][{PATH_CHARACTERS}]*",
+        "an absolute path without spaces or symbols",
+    ),
     r"provision_user": (r"[A-Za-z_][\w.-]*", "the name of an account"),
     r"provision_address": (r"[A-Za-z0-9.-]+", "an IPv4 address, or a name without underscores"),
     r"provision_(memory_mb|cores|timeout)": (r"[1-9][0-9]*", "above zero"),
@@ -41,6 +51,11 @@ class ActionModule(Action):
         if not members and not self._may_have_no_hosts(product):
             raise ValueError("\n".join(self._group_problems(product, groups)))
         if me not in members:
+            if (
+                members.isdisjoint(self.variables.raw["ansible_play_hosts_all"])
+                and not self._is_site
+            ):
+                Display().warning(f"no host of this play is in a group of the role {role}")
             return {"state": None, "to_survey": [], "leader": None}
 
         self._warn_of_typos(role, given)
@@ -76,7 +91,7 @@ class ActionModule(Action):
 
     def _may_have_no_hosts(self, product: Product) -> bool:
         """The site playbook tries every role, and other hosts may have groups of their own."""
-        if self.variables.get("__common_site"):
+        if self._is_site:
             return True
         variable = f"{product.name}_{product.groups[0]}_group"
         return variable not in self.variables.of(self.variables.get("inventory_hostname")) and any(
@@ -96,14 +111,15 @@ class ActionModule(Action):
         return [host for host in dict.fromkeys(hosts) if host not in present]
 
     def _is_known(self, host: str) -> bool:
+        """In the site playbook, the roles share one survey."""
         node = self.variables.of(host).get("provision_node")
-        if not node:
+        if not (node and self._is_site):
             return False
-        # A peer's node changes only when a role runs on it, which surveys it anew.
-        is_peer = host != self.variables.get("inventory_hostname")
-        if self.variables.get("__common_site"):
-            return is_peer or not node["peer"]
-        return is_peer and bool(node["peer"])
+        return host != self.variables.get("inventory_hostname") or not node["peer"]
+
+    @property
+    def _is_site(self) -> bool:
+        return bool(self.variables.get("__common_site"))
 
     def _supplies(self, product: Product, given: Mapping[str, Any]) -> dict[str, Any]:
         jdk, java = self._own_archive("java", given), given["java_version"]

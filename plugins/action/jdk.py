@@ -11,7 +11,7 @@ from ..plugin_utils.sources import Source
 
 
 class ActionModule(Action):
-    def act(self, jdk: Mapping[str, Any]) -> dict[str, Any]:
+    def act(self, jdk: Mapping[str, Any], role: str) -> dict[str, Any]:
         node, version = self.variables.get("provision_node"), jdk["version"]
         reason = "no package of it may be installed there"
         if jdk.get("package"):
@@ -31,7 +31,7 @@ class ActionModule(Action):
                 f"{error}. Set java_archive, java_fallbacks or java_mirror.",
                 "missing": {"version": version, "architecture": node["architecture"]},
             }
-        return self.install(source, node["install_dir"])
+        return self.install(source, node["install_dir"], node["base_dir"], role)
 
     def _archive(self, jdk: Mapping[str, Any], architecture: str) -> Source:
         if fallback := jdk["fallback"]:

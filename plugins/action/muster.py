@@ -23,7 +23,7 @@ class ActionModule(Action):
         nodes = list({node["host"]: node for each in groups.values() for node in each}.values())
         # The hosts that the role is about to act on, with what it will make of them.
         states = {
-            node["host"]: self.variables.of(node["host"])["__common_inputs"]["state"]
+            node["host"]: self.variables.result(node["host"], "__common_inputs")["state"]
             for node in nodes
             if not node["peer"]
         }
@@ -31,14 +31,17 @@ class ActionModule(Action):
             return {}
         _require_apart(nodes)
         consulted = {group: self._nodes(group, CONTACTS) for group in product.consults}
-        batch = self.variables.raw["ansible_play_batch"]
 
         def runs(node: Node, group: str) -> bool:
             if group in groups and node["host"] in states:
                 return bool(states[node["host"]] == "started")
             name, kind = group.split("_")
+            # The site playbook plans every role before it starts any.
+            plan = self.variables.of(node["host"]).get(f"__{name}_plan", {})
+            if self.variables.get("__common_site") and plan.get("state"):
+                return bool(plan["state"] == "started")
             wanted = {f"{name}.{d.name}" for d in catalog()[name].daemons if d.group == kind}
-            return node["host"] in batch or not wanted.isdisjoint(node["running"])
+            return not wanted.isdisjoint(node["running"])
 
         data = [
             {"host": node["host"], "version": node["data_versions"][role], "peer": node["peer"]}
@@ -63,7 +66,7 @@ class ActionModule(Action):
 
     def _nodes(self, group: str, most: int | None = None) -> list[Node]:
         hosts = self.variables.hosts(group)[:most]
-        return [self.variables.of(host)["provision_node"] for host in hosts]
+        return [self.variables.result(host, "provision_node") for host in hosts]
 
     def _offer(self, product: Product, workers: Sequence[Node]) -> dict[str, int] | None:
         """What jobs can count on. A worker that was not surveyed is taken to be like the others."""
@@ -86,7 +89,7 @@ class ActionModule(Action):
 
 
 def _contact(node: Node) -> dict[str, Any]:
-    return {"host": node["host"], "address": node["address"], "port_offset": node["port_offset"]}
+    return {key: node.get(key) for key in ("host", "address", "port_offset", "install_dir")}
 
 
 def _require_apart(nodes: Sequence[Node]) -> None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ansible.utils.display import Display
+
 from ..module_utils.installs import install_name
 from ..module_utils.versions import is_later_series, numbers
 from ..plugin_utils.action import Action
@@ -42,7 +44,7 @@ class ActionModule(Action):
         plan |= {"timeout": given["provision_timeout"], "daemons": {}, "homes": {}, "lacking": []}
         problems = list(_node_problems(product, node))
         if product.daemons:
-            cluster = self.variables.of(inputs["leader"])["__common_muster"]
+            cluster = self.variables.result(inputs["leader"], "__common_muster")
             sources = [each for each in (inputs["source"], inputs["connector"], *extras) if each]
             plan |= self._service(product, node, given, cluster, plan["dir"])
             plan |= _installs(sources, node)
@@ -68,6 +70,13 @@ class ActionModule(Action):
             # Loopback addresses have no names, so a hosts file stands in for the resolver.
             options += f" -Djdk.net.hosts.file={folder}/hosts"
         daemons = self.variables.daemons(node["host"])
+        counted = {product.name, *(daemon.product for daemon in daemons)}
+        for other, deployment in node["deployments"].items():
+            if deployment["daemons"] and other not in counted:
+                Display().warning(
+                    f"{product.title} leaves no memory for {other} on {node['host']}, which is in "
+                    f"none of that role's groups. Set its {other}_*_group in the inventory."
+                )
         shares = share(daemons, node["memory_mb"], node["cores"], node["host"])
         restart = "on-failure" if given["provision_restart_on_failure"] else "no"
         return {
@@ -105,7 +114,12 @@ def _node_problems(product: Product, node: Facts) -> Iterator[str]:
         yield f"provision_user is {node['user']}, but the node has no such account"
     for variable, obstacle in node["obstacles"].items():
         yield f"provision_{variable} is {node[variable]}, but {obstacle}"
-    if product.name in node["foreign"]:
+    if node["owners"].get(product.name, node["uid"]) != node["uid"]:
+        yield (
+            f"provision_user is {node['user']}, but the data and logs in "
+            f"{node['base_dir']}/{product.name} belong to another account; chown them first"
+        )
+    elif product.name in node["foreign"]:
         yield (
             f"{node['base_dir']}/{product.name} exists and is not ours; "
             "choose another provision_base_dir"
@@ -122,5 +136,6 @@ def _version_problems(product: Product, version: str, node: Facts, cluster: Fact
     if newest and is_later_series(newest["version"], version):
         yield (
             f"{newest['host']} holds data of {product.title} {newest['version']}, so a downgrade "
-            f"to {version} is refused. `{product.name}_state: absent` removes that data."
+            f"to {version} is refused. `{product.name}_state: absent` removes that data, "
+            "unless your settings moved it."
         )

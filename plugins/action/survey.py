@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from ansible.errors import AnsibleConnectionFailure
+from ansible.errors import AnsibleConnectionFailure, AnsibleUndefinedVariable
 
 from ..plugin_utils.action import Action
 from ..plugin_utils.distributions import distribution
@@ -25,15 +25,21 @@ class ActionModule(Action):
         is_peer = host != self.variables.get("inventory_hostname")
         # Unlike hostvars, these have the play's and the role's variables too.
         theirs = {**self.variables.raw["ansible_delegated_vars"][host], "inventory_hostname": host}
-        variables = Variables(self._templar.copy_with_new_env(available_variables=theirs), theirs)
-        given = variables.inputs("common")
-        options = {name: given[f"provision_{name}"] for name in (*_OPTIONS, "port_offset")}
-        options["name"] = str(variables.get("ansible_host", host))
-        options["remote"] = self._connection.transport != "local"
+        try:
+            options = self._options(theirs)
+        except AnsibleUndefinedVariable:
+            if not is_peer:
+                raise
+            options = self._options(theirs | self._facts())
+        earlier = self.variables.of(host).get("provision_node") or {}
+        # A peer changes only when a role runs on it, which surveys it anew.
+        if is_peer and earlier.get("peer") and earlier["asked"] == options:
+            return {"node": earlier}
         # What stands for a node that can't be surveyed.
         node = {
             "host": host,
             "peer": is_peer,
+            "asked": options,
             "address": options["address"] or options["name"],
             "port_offset": options["port_offset"] or 0,
             "deployments": {},
@@ -42,14 +48,36 @@ class ActionModule(Action):
             "running": [],
         }
         try:
-            result = self._survey(variables, options, install_python)
+            result = self._survey(self._variables(theirs), options, install_python)
         except (AnsibleConnectionFailure, ValueError) as error:
             if not is_peer:
                 raise
             result = {"failed": True, "msg": str(error)}
         if result.get("failed") and is_peer:
             return {"node": {**node, "silent": result["msg"]}}
-        return {**result, "node": {**node, **result.get("node", {})}}
+        node |= result.get("node", {})
+        if self._task.check_mode and earlier.get("asked") == options:
+            # What earlier roles would have deployed is not on the node.
+            node["deployments"] = earlier["deployments"]
+        return {**result, "node": node}
+
+    def _variables(self, raw: Mapping[str, Any]) -> Variables:
+        return Variables(self._templar.copy_with_new_env(available_variables=raw), raw)
+
+    def _options(self, raw: Mapping[str, Any]) -> dict[str, Any]:
+        variables = self._variables(raw)
+        given = variables.inputs("common")
+        return {
+            **{name: given[f"provision_{name}"] for name in (*_OPTIONS, "port_offset")},
+            "name": str(variables.get("ansible_host", raw["inventory_hostname"])),
+            "remote": self._connection.transport != "local",
+        }
+
+    def _facts(self) -> dict[str, Any]:
+        """A play gathers only those of its batch, and a peer's address may be one of them."""
+        answer = self._execute_module("ansible.builtin.setup", {}, task_vars=self.variables.raw)
+        facts = dict(answer.get("ansible_facts", {}))
+        return {**facts, "ansible_facts": {k.removeprefix("ansible_"): v for k, v in facts.items()}}
 
     def _survey(
         self, variables: Variables, options: Mapping[str, Any], install_python: bool

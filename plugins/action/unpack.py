@@ -9,5 +9,5 @@ from ..plugin_utils.sources import Source
 
 
 class ActionModule(Action):
-    def act(self, install_dir: str, **source: Any) -> dict[str, Any]:
-        return self.install(cast(Source, source), install_dir)
+    def act(self, install_dir: str, base_dir: str, role: str, **source: Any) -> dict[str, Any]:
+        return self.install(cast(Source, source), install_dir, base_dir, role)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import system
+from .files import read_record
 
 
 def deployment(base_dir: str, product: str) -> Path:
@@ -28,6 +29,12 @@ def profile(base_dir: str, product: str) -> Path:
 def products(base_dir: str) -> list[str]:
     """Those that have a folder of ours, even if their tools have left the PATH."""
     return sorted(file.parent.name for file in Path(base_dir).glob("*/deployment.json"))
+
+
+def data_versions(base_dir: str) -> dict[str, str]:
+    """The version of each product that last ran on this node's data."""
+    records = {each: read_record(data_version(base_dir, each)) for each in products(base_dir)}
+    return {product: record["version"] for product, record in records.items() if record}
 
 
 def remove(base_dir: str, product: str) -> None:

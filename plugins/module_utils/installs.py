@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,12 @@ from .system import system_name
 
 def install_name(product: str, checksum: str) -> str:
     return f"{product}-{checksum.partition(':')[2].lower()[:16]}"
+
+
+def present(install_dir: str) -> list[Path]:
+    """Ours alone: the folder may hold the user's own software too."""
+    entries = sorted(Path(install_dir).glob("*"))
+    return [entry for entry in entries if re.fullmatch(r"[a-z]+-[0-9a-f]{16}", entry.name)]
 
 
 def claim(home: Path, base_dir: str, product: str) -> Path:

@@ -16,10 +16,9 @@ from typing import Any, BinaryIO, Iterable, Mapping
 from .files import read_record, write_record
 from .probes import attainable, problem
 from .processes import MARK, Process, end, marked
-from .system import MOST_OPEN_FILES, system_name
+from .system import MOST_OPEN_FILES, STOP_GRACE, system_name
 from .systemd import Unit
 
-STOP_GRACE = 60
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 

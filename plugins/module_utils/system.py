@@ -8,6 +8,8 @@ from pathlib import Path
 DEFAULT_BASE_DIR = "/var/lib/provision"
 MOST_OPEN_FILES = 1048576
 MOST_PROCESSES = 32768
+# Seconds between asking a daemon to stop and killing it.
+STOP_GRACE = 60
 
 
 def system_name(base_dir: str) -> str:

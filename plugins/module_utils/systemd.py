@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from .files import write
-from .system import MOST_OPEN_FILES, MOST_PROCESSES
+from .system import MOST_OPEN_FILES, MOST_PROCESSES, STOP_GRACE
 
 _UNIT = """\
 [Unit]
@@ -34,7 +34,7 @@ TasksMax=infinity
 # The kernel may kill a job that takes too much memory; its daemon goes on.
 OOMPolicy=continue
 KillMode=mixed
-TimeoutStopSec=60
+TimeoutStopSec={grace}
 # A JVM's answer to SIGTERM.
 SuccessExitStatus=143
 Restart={restart}
@@ -81,6 +81,7 @@ class Unit:
             log=str(log).replace("%", "%%"),
             files=MOST_OPEN_FILES,
             processes=MOST_PROCESSES,
+            grace=STOP_GRACE,
             restart=spec["systemd"]["restart"],
         )
         write(self._file, text.encode())

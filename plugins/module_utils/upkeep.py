@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from . import folder, supervisor
-from .files import read_record
 from .supervisor import Daemon
+from .system import STOP_GRACE
 
 
 def report(base_dir: str) -> dict[str, Any]:
@@ -34,12 +34,10 @@ def report(base_dir: str) -> dict[str, Any]:
 
 
 def data_versions(base_dir: str) -> dict[str, str]:
-    """The version of each product that last ran on this node's data."""
-    records = {p: read_record(folder.data_version(base_dir, p)) for p in folder.products(base_dir)}
-    return {product: record["version"] for product, record in records.items() if record}
+    return folder.data_versions(base_dir)
 
 
-def stop(base_dir: str, keep: list[list[str]], grace: float = supervisor.STOP_GRACE) -> bool:
+def stop(base_dir: str, keep: list[list[str]], grace: float = STOP_GRACE) -> bool:
     """Stop every daemon but the products and names in `keep`; say if the node holds any files."""
     recorded = Daemon.recorded(base_dir)
     supervisor.stop([d for d in recorded if [d.product, d.name] not in keep], grace)

@@ -13,10 +13,15 @@ options:
     description: The choice that M(provision.cluster.plan) made.
     type: dict
     required: true
+  role:
+    description: The role that needs it.
+    type: str
+    required: true
 """
 
 EXAMPLES = """
 - name: Install Java
   provision.cluster.jdk:
     jdk: "{{ plan.jdk }}"
+    role: hadoop
 """

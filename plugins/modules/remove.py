@@ -36,6 +36,7 @@ EXAMPLES = """
     data: true
 """
 
+from contextlib import suppress
 from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
@@ -62,6 +63,9 @@ def main() -> None:
                 installs.release(home, base_dir, product)
             if has_data:
                 folder.remove(base_dir, product)
+            elif homes:
+                with suppress(OSError):
+                    Path(base_dir).rmdir()
         except OSError as error:
             module.fail_json(str(error))
     module.exit_json(changed=bool(homes or has_data))

@@ -5,7 +5,7 @@ module: settings
 short_description: Render all of a product's settings and write them in one call
 description:
   - The role's C(product.yml) names each settings file's template and the daemons that read it.
-  - Whatever else the settings folder holds is removed.
+  - Removes the files that it wrote earlier and no longer wants, but not the user's own.
   - Also writes the profiles and, with root, the limits and the log rotation.
   - Records the deployment, which M(provision.cluster.daemons) enacts, and returns C(node), the
     survey with that deployment in it.

@@ -73,25 +73,27 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils import folder, installs
-from ..module_utils.files import record_text, write
+from ..module_utils.files import read_record, record_text, write
 
 
 def wanted_files(params: dict[str, Any]) -> dict[Path, bytes]:
     base_dir, product = params["base_dir"], params["product"]
     record = folder.deployment(base_dir, product)
-    files = {record: record_text(params["deployment"]).encode()}
-    for home in map(Path, params["deployment"]["uses"]):
-        if home.parent == Path(params["install_dir"]):
+    conf, files = record.with_name("conf"), {}
+    for home in installs.present(params["install_dir"]):
+        if str(home) in params["deployment"]["uses"]:
             files[installs.claim(home, base_dir, product)] = b""
     if params["stock_dir"]:
         stock = Path(params["stock_dir"])
         for file in filter(Path.is_file, stock.rglob("*")):
-            files[record.with_name("conf") / file.relative_to(stock)] = file.read_bytes()
+            files[conf / file.relative_to(stock)] = file.read_bytes()
     for name, text in params["files"].items():
         path = Path(name)
         head = files[path] + b"\n" if name in params["extended"] and path in files else b""
         files[path] = head + text.encode()
-    return files
+    ours = sorted(str(path.relative_to(conf)) for path in files if conf in path.parents)
+    # The record goes first, since it marks the folder as ours.
+    return {record: record_text({**params["deployment"], "conf": ours}).encode(), **files}
 
 
 def diff(path: Path, after: bytes) -> dict[str, str]:
@@ -127,8 +129,9 @@ def main() -> None:
 
     files = wanted_files(params)
     stale = [path for path in files if not path.is_file() or path.read_bytes() != files[path]]
-    present = Path(params["base_dir"], params["product"], "conf").rglob("*")
-    unwanted = [path for path in present if path.is_file() and path not in files]
+    record = folder.deployment(params["base_dir"], params["product"])
+    earlier = [record.with_name("conf") / name for name in read_record(record).get("conf", ())]
+    unwanted = [path for path in earlier if path.is_file() and path not in files]
     modes = {Path(name): 0o755 for name in params["folders"]}
     modes.update({Path(name): int(params["open_mode"], 8) for name in params["open_folders"]})
     missing = [path for path in modes if not path.is_dir()]
@@ -138,12 +141,12 @@ def main() -> None:
 
     if not module.check_mode:
         os.umask(0o022)
+        for path in unwanted:
+            path.unlink()
         for path in stale:
             write(path, files[path])
             if path.parent.name == "bin":
                 path.chmod(0o755)
-        for path in unwanted:
-            path.unlink()
         for path in missing:
             path.mkdir(parents=True, exist_ok=True)
             account = pwd.getpwnam(params["owner"])

@@ -60,7 +60,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import folder, installs, machine, systemd, upkeep
+from ..module_utils import folder, installs, machine, systemd
 from ..module_utils.files import read_record
 from ..module_utils.supervisor import SYSTEM_PATH, Daemon
 from ..module_utils.system import DEFAULT_BASE_DIR
@@ -101,10 +101,12 @@ def accounts(params: dict[str, Any]) -> dict[str, Any]:
     login, root = pwd.getpwuid(os.getuid()).pw_name, os.getuid() == 0
     manage = root if params["manage_system"] is None else params["manage_system"]
     user = params["user"] or ("provision" if manage else login)
+    uid: int | None
     try:
-        has_user, group = True, grp.getgrgid(pwd.getpwnam(user).pw_gid).gr_name
+        account = pwd.getpwnam(user)
+        uid, group = account.pw_uid, grp.getgrgid(account.pw_gid).gr_name
     except KeyError:
-        has_user, group = user == login, user
+        uid, group = os.getuid() if user == login else None, user
     return {
         "login": login,
         "person": os.environ.get("SUDO_USER", login),
@@ -112,7 +114,8 @@ def accounts(params: dict[str, Any]) -> dict[str, Any]:
         "manage_system": manage,
         "user": user,
         "group": group,
-        "has_user": has_user,
+        "uid": uid,
+        "has_user": uid is not None,
         "systemd": manage and systemd.is_running(),
     }
 
@@ -130,16 +133,17 @@ def obstacle(path: str, node: dict[str, Any]) -> str | None:
 def holdings(base_dir: str, install_dir: str) -> dict[str, Any]:
     products = folder.products(base_dir)
     in_use = [product for product in products if folder.profile(base_dir, product).exists()]
-    homes = sorted(Path(install_dir).glob("[!.]*"))
+    homes = installs.present(install_dir)
     return {
         "deployments": {p: read_record(folder.deployment(base_dir, p)) for p in in_use},
-        "data_versions": upkeep.data_versions(base_dir),
+        "data_versions": folder.data_versions(base_dir),
         "records": {
             f"{product}_{file.stem}": read_record(file)
             for product in products
             for file in Path(base_dir, product).glob("*.json")
             if file != folder.deployment(base_dir, product)
         },
+        "owners": {logs.parent.name: logs.stat().st_uid for logs in Path(base_dir).glob("*/logs")},
         "foreign": [path.name for path in Path(base_dir).glob("*") if path.name not in products],
         "running": [f"{d.product}.{d.name}" for d in Daemon.recorded(base_dir) if d.process],
         "installs": [str(home) for home in homes],

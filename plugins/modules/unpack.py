@@ -31,6 +31,14 @@ options:
     description: Where on the node to unpack. Nodes may share this folder.
     type: path
     required: true
+  base_dir:
+    description: The node's folder.
+    type: path
+    required: true
+  role:
+    description: The role that claims the install, until M(provision.cluster.remove).
+    type: str
+    required: true
 """
 
 EXAMPLES = """
@@ -40,6 +48,8 @@ EXAMPLES = """
     path: /srv/hadoop-3.5.0.tar.gz
     checksum: "sha256:{{ digest }}"
     install_dir: /opt/provision/installs
+    base_dir: /opt/provision
+    role: hadoop
 """
 
 import fcntl
@@ -49,7 +59,8 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.installs import install_name
+from ..module_utils.files import write
+from ..module_utils.installs import claim, install_name
 
 
 def unpack(module: AnsibleModule, archive: str, home: Path) -> None:
@@ -85,6 +96,8 @@ def main() -> None:
             "urls": {"type": "list", "elements": "str"},
             "file_name": {"type": "str"},
             "install_dir": {"type": "path", "required": True},
+            "base_dir": {"type": "path", "required": True},
+            "role": {"type": "str", "required": True},
         },
         supports_check_mode=True,
     )
@@ -100,6 +113,7 @@ def main() -> None:
         module.exit_json(home=str(home), needs_archive=True)
     with (home.parent / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        write(claim(home, module.params["base_dir"], module.params["role"]), b"")
         if not home.is_dir():
             unpack(module, module.params["path"], home)
     module.exit_json(home=str(home), changed=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 import shlex
 from abc import abstractmethod
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,21 +38,28 @@ class Action(ActionBase):
         return dict(self._execute_module(name, module_args=options, task_vars=task_vars))
 
     def locate(self, place: str, checksum: str | None = None) -> Path:
-        """A URL's download, or a file where Ansible's `copy` would look for it."""
+        """A URL's download, or a file where `copy` would look for it, or beside the inventory."""
         if "://" in place:
             return cache.download([place], checksum)
-        try:
-            return Path(self._find_needle("files", place)).absolute()
-        except AnsibleFileNotFound:
-            raise ValueError("there is no such file on the controller") from None
+        # The collection's own playbook lies in none of the user's folders.
+        for name in (place, str(Path(self.variables.get("inventory_dir") or "", place))):
+            with suppress(AnsibleFileNotFound):
+                return Path(self._find_needle("files", name)).absolute()
+        raise ValueError(
+            "there is no such file on the controller, by the playbook or the inventory"
+        )
 
     def own_archive(self, product: str, place: str, checksum: str | None) -> Source:
+        path = None
         try:
-            return sources.own_archive(catalog()[product], self.locate(place, checksum), checksum)
+            path = self.locate(place, checksum)
+            return sources.own_archive(catalog()[product], path, checksum)
         except ValueError as error:
+            if path and "://" in place:
+                path.unlink(missing_ok=True)
             raise ValueError(f"{product}_archive {releases.shown(place)}: {error}") from None
 
-    def install(self, source: Source, install_dir: str) -> dict[str, Any]:
+    def install(self, source: Source, install_dir: str, base_dir: str, role: str) -> dict[str, Any]:
         """Fetch and send an archive only if the node lacks it."""
 
         def unpack(archive: str | None) -> dict[str, Any]:
@@ -61,6 +69,8 @@ class Action(ActionBase):
                 checksum=source["checksum"],
                 file_name=source.get("file_name"),
                 install_dir=install_dir,
+                base_dir=base_dir,
+                role=role,
                 path=archive,
             )
 

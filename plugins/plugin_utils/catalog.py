@@ -15,6 +15,8 @@ from ..module_utils.versions import numbers
 
 ROLES = Path(__file__).parent.parent.parent / "roles"
 VERSION = r"[0-9]+(\.[0-9]+){0,3}(-[A-Za-z0-9.-]+)?"
+# The products' own scripts and settings mishandle any other.
+PATH_CHARACTERS = r"\w/.~@+=-"
 DEFAULT_JAVA = 17
 # How many hosts of a group the settings of its clients name.
 CONTACTS = 3

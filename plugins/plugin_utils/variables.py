@@ -26,6 +26,16 @@ class Variables:
         """Another host's, from the inventory and its facts."""
         return self.raw["hostvars"][host]  # type: ignore[no-any-return]
 
+    def result(self, host: str, name: str) -> Mapping[str, Any]:
+        """What an earlier task of the preflight left on another host."""
+        found = self.of(host).get(name)
+        if not found or found.get("skipped") or found.get("failed"):
+            raise ValueError(
+                f"{host} has not come this far. The role needs the linear strategy, and must run "
+                "on all its hosts in the batch: leave some out with --limit, not with `when`."
+            )
+        return found  # type: ignore[no-any-return]
+
     def inputs(self, role: str) -> dict[str, Any]:
         """A role's inputs in their declared types, which Ansible checks but does not convert to."""
         options = options_of(role)

@@ -1,3 +1,4 @@
+import json
 import os
 import platform
 import subprocess
@@ -44,6 +45,8 @@ class Play:
             "vars": self.variables | variables,
         }
         play = {"hosts": "all", "gather_facts": False, "roles": [f"provision.cluster.{role}"]}
+        if role == "site":
+            play = {"import_playbook": "provision.cluster.site"}
         self.write("hosts.yml", yaml.dump({"all": inventory}).encode())
         self.write("play.yml", yaml.dump([play | (keywords or {})]).encode())
         done = subprocess.run(
@@ -63,6 +66,11 @@ class Play:
         files = {"jdk/bin/javac": b"", "jdk/release": f'JAVA_VERSION="{version}.0.1"'.encode()}
         archive = self.write(f"jdk-{version}.tgz", tarball(files))
         return {"version": version, "architecture": platform.machine(), "archive": archive}
+
+    def give_data(self, host, product, version):
+        """Leave the record that a daemon's start would."""
+        record = json.dumps({"format": 1, "version": version})
+        self.write(f"nodes/{host}/{product}/data/version.json", record.encode())
 
     def files(self):
         nodes = self.folder / "nodes"

@@ -44,6 +44,15 @@ def test_a_bad_download_is_named_and_not_kept(play, mirror, file, answer, cause)
 
 
 @pytest.mark.slow
+def test_a_url_that_gave_no_archive_is_asked_again(play, mirror):
+    play.variables["cassandra_archive"] = mirror.url + RELEASE
+    mirror.files[RELEASE] = b"<html>Please log in</html>"
+    assert "not a tar archive" in play("cassandra", RING, "--tags=install", fails=True)
+    mirror.publish(RELEASE, CONTENT)
+    play("cassandra", RING, "--tags=install")
+
+
+@pytest.mark.slow
 def test_temurin_is_the_last_resort(play, mirror):
     jdk = tarball({"jdk/bin/javac": b"", "jdk/release": b'JAVA_VERSION="99.0.1"\n'})
     mirror.files["/jdk.tgz"] = jdk

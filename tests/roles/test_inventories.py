@@ -42,6 +42,7 @@ def example(play, provision, mirror):
     variables = play.variables | {
         "provision_address": "127.9.9.{{ inventory_hostname[5] }}",
         "spark_connector_jar": play.write("connector.jar", b""),
+        "provision_install_dir": str(play.folder / "installs"),
         "java_archive": None,
         "java_fallbacks": [play.jdk(11), play.jdk(17)],
     }

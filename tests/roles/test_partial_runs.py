@@ -75,6 +75,33 @@ def test_an_install_stays_while_another_node_uses_it(play, hadoop):
     assert not (play.folder / "installs").exists()
 
 
+def test_absent_undoes_an_install_that_was_never_configured(play, hadoop):
+    hadoop("--tags=install")
+    hadoop(hadoop_state="absent")
+    assert play.files() == {}
+
+
+def test_check_mode_carries_one_roles_work_to_the_next(play, archive, hadoop):
+    play.variables |= {
+        "spark_archive": archive("spark", "4.3.0"),
+        "spark_mode": "yarn",
+        "provision_install_dir": str(play.folder / "installs"),
+    }
+    roles = {"roles": ["provision.cluster.hadoop", "provision.cluster.spark"]}
+    output = play("spark", GROUPS | {"spark_master": [1]}, "--check", "--diff", keywords=roles)
+    assert "+spark.eventLog.dir hdfs:///history/spark" in output
+
+
+def test_a_peer_is_seen_with_each_roles_own_variables_and_with_its_facts(play, hadoop):
+    address = "127.8.{{ ansible_facts.system | length }}.{{ inventory_hostname[1] }}"
+    roles = [
+        {"role": "provision.cluster.hadoop"},
+        {"role": "provision.cluster.hadoop", "provision_address": address},
+    ]
+    hadoop("--limit=n2", keywords={"roles": roles, "gather_facts": True})
+    assert b"hdfs://127.8.5.1:8020" in play.files()["n2/hadoop/conf/core-site.xml"]
+
+
 def test_one_play_takes_the_same_role_twice(play, archive):
     play.variables["cassandra_archive"] = archive("cassandra", "5.0.9", **{"lib/asyncore/x": b""})
     roles = [

@@ -48,6 +48,7 @@ def test_every_wrong_value_is_named_at_once(play, archive):
         ({"provision_memory_mb": 1024}, "MiB together, but n1 has 1024 MiB"),
         ({"provision_user": "nobody-here"}, "provision_user is nobody-here, but"),
         ({"provision_base_dir": "/dev/null/x"}, "provision_base_dir is /dev/null/x, but"),
+        ({"provision_base_dir": "/tmp/my cluster"}, "an absolute path without spaces"),
         ({"hadoop_master_group": "a", "hadoop_workers_group": "b"}, "needs a host in the group a"),
     ],
 )
@@ -74,6 +75,25 @@ def test_spark_on_yarn_needs_hadoop(play, archive):
     groups = {"spark_master": [1], "spark_workers": [1]}
     assert "Hadoop has no workers" in play("spark", groups, fails=True)
     assert "needs the hadoop role first" in play("spark", groups | HADOOP, fails=True)
+    assert "needs the hadoop role first" in play(
+        "site", groups | HADOOP, fails=True, hadoop_state="absent"
+    )
+
+
+@pytest.mark.slow
+def test_spark_on_yarn_needs_one_install_folder(play, archive):
+    play.variables |= {name + "_archive": archive(name, "3.5.0") for name in ("hadoop", "spark")}
+    groups = {"hadoop_master": [1], "hadoop_workers": [2], "spark_master": [1]}
+    output = play("site", groups, fails=True, spark_mode="yarn")
+    assert "jobs look for Spark at one path on every host" in output
+
+
+@pytest.mark.slow
+def test_a_host_that_skips_the_role_is_named(play, archive):
+    play.variables["cassandra_archive"] = archive("cassandra", "5.0.9")
+    roles = [{"role": "provision.cluster.cassandra", "when": "inventory_hostname == 'n2'"}]
+    output = play("cassandra", {"cassandra_nodes": [1, 2]}, fails=True, keywords={"roles": roles})
+    assert "n1 has not come this far" in output
 
 
 @pytest.mark.slow

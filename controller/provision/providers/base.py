@@ -10,6 +10,7 @@ from typing import Annotated, Protocol
 
 from pydantic import AfterValidator
 
+from provision.collection import PATH_CHARACTERS
 from provision.errors import InputError
 from provision.nodes import Host
 from provision.placement import Resources
@@ -112,7 +113,7 @@ class Provider(ABC):
 
 
 def require_plain_path(path: str) -> str:
-    if odd := re.search(r"[^\w/.~@+=-]", path):
+    if odd := re.search(f"[^{PATH_CHARACTERS}]", path):
         raise ValueError(f"{path!r} holds {odd[0]!r}, which the products' own scripts mishandle")
     return path
 

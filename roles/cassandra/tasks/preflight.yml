@@ -24,10 +24,26 @@
   any_errors_fatal: true
   tags: always
 
+- name: Refuse a change that the node's data rules out
+  ansible.builtin.fail:
+    msg: >-
+      The node holds data, so its {{ __cassandra_changed[0] }} must stay {{ __cassandra_was[__cassandra_changed[0]] }}
+      and can't become {{ __cassandra_identity[__cassandra_changed[0]] }}.
+      If you have changed it by Cassandra's own means, edit {{ __cassandra_dir }}/ring.json to match.
+  vars:
+    __cassandra_was: "{{ provision_node.records.cassandra_ring.identity | default({}) }}"
+    __cassandra_changed: "{{ __cassandra_was.items() | reject('in', __cassandra_identity.items()) | map('first') }}"
+  when:
+    - __cassandra_plan.present and 'cassandra' in provision_node.data_versions
+    - __cassandra_changed is truthy
+  any_errors_fatal: true
+  tags: always
+
 - name: Work out who founded the ring
   ansible.builtin.set_fact:
     __cassandra_founders: >-
-      {{ (provision_node.records.cassandra_ring if 'cassandra_ring' in provision_node.records
-          else __cassandra_records[0] | default({'founders': __cassandra_starters})).founders }}
+      {{ provision_node.records.cassandra_ring.founders if 'cassandra_ring' in provision_node.records
+         else __cassandra_others_founders if __cassandra_holders
+         else __cassandra_records[0].founders | default(__cassandra_starters) }}
   when: __cassandra_plan.present
   tags: always

@@ -5,10 +5,10 @@ argument_specs:
     description: The other roles use this one by themselves. It does nothing alone.
     options:
       provision_base_dir:
-        type: path
+        type: str
         description: Settings, data and logs go below it. Null means C(/var/lib/provision) with root, else C(/var/tmp/provision-USER).
       provision_install_dir:
-        type: path
+        type: str
         description: Archives are unpacked here, and nodes may share it. Null means C(installs) in the base folder.
       provision_address:
         type: str

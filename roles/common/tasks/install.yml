@@ -26,6 +26,8 @@
     urls: "{{ __common_source.urls | default(omit) }}"
     file_name: "{{ __common_source.file_name | default(omit) }}"
     install_dir: "{{ provision_node.install_dir }}"
+    base_dir: "{{ provision_node.base_dir }}"
+    role: "{{ __common_plan.product }}"
   loop: "{{ __common_plan.lacking | default([]) }}"
   loop_control:
     loop_var: __common_source
@@ -34,5 +36,6 @@
 - name: Install a JDK
   provision.cluster.jdk:
     jdk: "{{ __common_plan.jdk }}"
+    role: "{{ __common_plan.product }}"
   when: __common_plan.jdk.home is none
   register: __common_jdk

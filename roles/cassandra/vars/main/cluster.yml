@@ -9,6 +9,11 @@ __cassandra_silent: "{{ __cassandra_surveys | selectattr('silent', 'defined') }}
 # The founders are the nodes that started the ring, together and empty. Each node keeps their
 # list, since their tokens follow from it and later nodes must fetch their data as they join.
 __cassandra_records: "{{ __cassandra_surveys | map(attribute='records.cassandra_ring') | select('defined') }}"
+# An empty node joins a ring that has data as a latecomer, even if it once was a founder.
+__cassandra_holders: >-
+  {{ __cassandra_surveys | selectattr('data_versions.cassandra', 'defined') | map(attribute='host') }}
+__cassandra_others_founders: >-
+  {{ __cassandra_records[0].founders | default([]) | reject('eq', inventory_hostname) | list or __cassandra_holders }}
 __cassandra_present: "{{ __cassandra_nodes | select('in', ansible_play_batch) }}"
 __cassandra_starters: "{{ __cassandra_present | provision.cluster.ring_order(__cassandra_racks) }}"
 __cassandra_racks: "{{ __cassandra_present | map('extract', hostvars) | map(attribute='cassandra_rack', default='') }}"

@@ -8,6 +8,14 @@ __cassandra_replicas: >-
   {{ 2 if __cassandra_nodes | map('extract', hostvars) | map(attribute='cassandra_rack', default='') | unique | length == 2
      else 3 }}
 
+# Cassandra refuses to start on its data once one of these has changed.
+__cassandra_identity:
+  cluster_name: "{{ __cassandra_chosen.cluster_name | default(cassandra_cluster_name) | string }}"
+  dc: "{{ __cassandra_plan.config['cassandra-rackdc'].dc | default(cassandra_datacenter) | string }}"
+  rack: "{{ __cassandra_plan.config['cassandra-rackdc'].rack | default(cassandra_rack) | string }}"
+  num_tokens: "{{ __cassandra_num_tokens }}"
+  partitioner: "{{ __cassandra_partitioner | split('.') | last }}"
+
 __cassandra_defaults:
   cassandra:
     cluster_name: "{{ cassandra_cluster_name }}"
