@@ -30,6 +30,11 @@ class Host:
     alias: str | None = None
     cluster: str | None = None
     switch: str | None = None
+    site: str | None = None
+    # The machine's cores, where they are known before a visit.
+    capacity: int | None = None
+    # Those of the file's `filter` expressions that it satisfies.
+    filters: tuple[str, ...] = ()
     # The role that it holds already, and keeps.
     role: str | None = None
     # Set where the host has only a share of a machine, or is known before a visit.
