@@ -1,24 +1,34 @@
 """`Cluster`, the public API. The command line is a thin layer over it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from provision import health, inventory, lifecycle, schema
 from provision.errors import InputError, ProvisionError
 from provision.health import JobStatus, Status
+from provision.lifecycle import testbed
 from provision.lifecycle.check import Check, check
 from provision.lifecycle.plan import Plan, plan
+from provision.lifecycle.testbed import Slot
 from provision.locate import locate, readable_states
 from provision.nodes import Node
 from provision.progress import Progress
+from provision.providers.testbed.hardware import HardwareCluster
+from provision.providers.testbed.jobs import Extension
 from provision.remote.execute import Result, execute
+from provision.schema.times import seconds
 from provision.spec import Spec
 from provision.state import State, Store
 from provision.tenancy import Tenancy
+
+NEAR_END_SECONDS = 15 * 60
 
 
 @dataclass(frozen=True)
@@ -80,9 +90,35 @@ class Cluster:
             raise InputError(f"{self.file} now describes {spec.name}, not {self.name}")
         return spec
 
-    def plan(self) -> Plan:
-        """What `up` would ask for and install. Changes nothing and contacts nobody."""
-        return plan(self._towards_file())
+    def plan(self, *, offline: bool = False) -> Plan:
+        """What `up` would ask for and install. Changes nothing and contacts no node.
+
+        Unless `offline`, the request is checked against the testbed's own descriptions.
+        """
+        with self._glance() as tenancy:
+            return plan(tenancy, offline=offline)
+
+    def hardware(self) -> list[HardwareCluster]:
+        """The clusters of the file's sites."""
+        with self._glance() as tenancy:
+            return testbed.hardware(tenancy)
+
+    def slots(self, *, days: int = 7, off_hours: bool = False) -> list[Slot]:
+        """When the request could start, for so many days from the first chance.
+
+        `off_hours` keeps the whole job to nights, weekends and French public holidays.
+        """
+        with self._glance() as tenancy:
+            return testbed.slots(tenancy, days=days, off_hours=off_hours)
+
+    def extend(self, duration: str | timedelta) -> Extension:
+        """Ask for more time, such as "1h30m". The result says how much was granted."""
+        try:
+            text = duration if isinstance(duration, str) else f"{duration.total_seconds():.0f}s"
+            more = seconds(text.removeprefix("+"))
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        return testbed.extend(self._as_recorded(), more)
 
     def fetch(self) -> dict[str, Path]:
         """Fill the archive cache, and return each service's archive."""
@@ -90,19 +126,24 @@ class Cluster:
         fallback = {"java": jdks[-1].archive} if jdks else {}
         return {name: archive.path for name, archive in (fallback | archives).items()}
 
-    def up(self, *, force_deploy: bool = False, keep: bool = False) -> Status:
+    def up(self, *, force_deploy: bool = False, keep: bool = False, wait: bool = True) -> Status:
         """Make the cluster match its file, and return once every service has all its nodes.
 
         `force_deploy` images the nodes again, which wipes them. `keep` holds on to a new job
-        whose nodes do not meet the role distribution.
+        whose nodes do not meet the role distribution. Without `wait` it only books, unless the job
+        runs already; a later `up` carries on.
         """
         with self._store.locked(self._progress):
-            return lifecycle.up(self._towards_file(), force_deploy=force_deploy, keep=keep)
+            tenancy = self._towards_file()
+            return lifecycle.up(tenancy, force_deploy=force_deploy, keep=keep, wait=wait)
 
-    def down(self, *, purge: bool = False) -> None:
-        """Stop the services and give the nodes back. `purge` also removes the data that stays."""
+    def down(self, *, purge: bool = False, release: bool = False) -> None:
+        """Stop the services and give the nodes back.
+
+        `purge` also removes the data that stays, and `release` ends a job adopted by its id.
+        """
         with self._store.locked(self._progress):
-            lifecycle.down(self._as_recorded(), purge=purge)
+            lifecycle.down(self._as_recorded(), purge=purge, release=release)
 
     def status(self) -> Status:
         tenancy = self._as_recorded()
@@ -113,6 +154,11 @@ class Cluster:
             return Status(self.name, "expired")
         if lease and not lease.running:
             return Status(self.name, "waiting", job=JobStatus.of(lease))
+        if lease and (left := JobStatus.of(lease).seconds_left or 0) < NEAR_END_SECONDS:
+            self._progress.warn(
+                f"job {lease.job} ends in {left // 60} min, and its nodes' data goes with it; "
+                "`provision extend 1h` asks for more time"
+            )
         return health.examine(tenancy.state, tenancy.provider.ssh, lease)
 
     def check(self) -> dict[str, Check]:
@@ -164,13 +210,22 @@ class Cluster:
         state = self._as_recorded().state
         was, wanted = state.spec.provider.place, self.spec.provider.place
         if moved := [f"provider.{key}" for key in wanted if was.get(key) != wanted[key]]:
-            purge = " --purge" if state.nodes and not state.reservation else ""
+            purge = " --purge" if state.nodes and (was.get("job") or not state.reservation) else ""
             raise InputError(
                 f"the cluster {self.name} exists with another {moved[0]}",
                 hint=f"Run `provision down{purge} {self.name}` first, or choose another name.",
             )
         state = state.model_copy(update={"file": self.file})
         return Tenancy(self._store, state, self.spec, self._progress)
+
+    @contextmanager
+    def _glance(self) -> Iterator[Tenancy]:
+        """For a question, which leaves no folder for a cluster that does not exist."""
+        tenancy = self._towards_file()
+        with TemporaryDirectory(prefix="provision-") as scratch:
+            if not tenancy.folder.exists():
+                tenancy.folder = Path(scratch)
+            yield tenancy
 
     def _live(self) -> Tenancy:
         tenancy = self._as_recorded()

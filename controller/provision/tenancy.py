@@ -18,6 +18,8 @@ class Tenancy:
         self.state = state
         self.spec = spec
         self.progress = progress
+        # Where the provider keeps its SSH settings and pinned keys.
+        self.folder = store.folder
 
     @cached_property
     def provider(self) -> Provider:
@@ -29,7 +31,7 @@ class Tenancy:
             strict=self.spec.strict,
             memory_mb={role: firsts.least_memory_mb(role) for role in self.spec.resources},
             held=[node.host for node in (*self.state.former, *self.state.nodes)],
-            folder=self.store.folder,
+            folder=self.folder,
             ledger=self,
             progress=self.progress,
         )

@@ -44,7 +44,7 @@ def test_plan_gives_the_request_or_the_roles_and_writes_nothing(provision):
           db: {count: 1, cluster: b}
         """
     )
-    assert provision.json("plan")["request"] == (
+    assert provision.json("plan", "--offline")["request"] == (
         "{type='kavlan'}/vlan=1+{cluster='b'}/host=3+{cluster='c'}/host=1+/host=1,walltime=1:30:00"
     )
     hosts = "provider: {type: ssh, hosts: ['n[09:10].invalid', 'me@x.invalid:2222']}"

@@ -25,7 +25,7 @@ def read(tmp_path):
     ids=lambda file: file.name,
 )
 def test_the_shipped_files_are_valid(file):
-    assert Cluster.from_file(file).plan().services
+    assert Cluster.from_file(file).plan(offline=True).services
 
 
 def test_the_whole_files_in_the_docs_are_valid(read, tmp_path):

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from provision.providers.testbed.oar import Job
+from provision.providers.testbed.oar import parse_job
 from provision.providers.testbed.request import gateway_of, name_in_vlan
 
 
@@ -14,7 +14,7 @@ from provision.providers.testbed.request import gateway_of, name_in_vlan
     ],
 )
 def test_both_of_oars_spellings_are_read(times):
-    job = Job.parse("5", {"state": "Waiting", "name": None, "walltime": 1800, **times})
+    job = parse_job("5", {"state": "Waiting", "name": None, "walltime": 1800, **times})
     assert job.starts == datetime.fromtimestamp(1798196789, UTC)
 
 

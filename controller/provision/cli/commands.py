@@ -18,7 +18,7 @@ from provision.cli.frame import (
     json_option,
     verbose_option,
 )
-from provision.errors import InputError
+from provision.errors import InputError, ShortfallError
 
 if TYPE_CHECKING:
     from provision.cluster import Cluster
@@ -82,13 +82,55 @@ def validate(file: str | None, as_json: bool) -> None:
 
 @main.command()
 @file_argument
+@click.option("--offline", is_flag=True, help="Don't check the request against the testbed.")
 @cluster_option
 @json_option
-def plan(file: str | None, as_json: bool) -> None:
+def plan(file: str | None, offline: bool, as_json: bool) -> None:
     """Show what `up` would ask for and install."""
     from provision.cli import show
 
-    (show.as_json if as_json else show.plan)(_described(file).plan())
+    (show.as_json if as_json else show.plan)(_described(file).plan(offline=offline))
+
+
+@main.command()
+@file_argument
+@cluster_option
+@json_option
+def hardware(file: str | None, as_json: bool) -> None:
+    """List the clusters of the file's sites, with their free nodes."""
+    from provision.cli import show
+
+    (show.as_json if as_json else show.hardware)(_described(file).hardware())
+
+
+@main.command()
+@file_argument
+@click.option("--off-hours", is_flag=True, help="Keep to nights, weekends and French holidays.")
+@click.option(
+    "--days", type=click.IntRange(1, 42), default=7, help="How far to look past the first slot."
+)
+@cluster_option
+@json_option
+def slots(file: str | None, off_hours: bool, days: int, as_json: bool) -> None:
+    """Show when the file's request could start."""
+    from provision.cli import show
+
+    found = _described(file).slots(days=days, off_hours=off_hours)
+    (show.as_json if as_json else show.slots)(found)
+    sys.exit(0 if found else ShortfallError.exit_code)
+
+
+@main.command()
+@click.argument("duration")
+@cluster_option
+@json_option
+def extend(duration: str, as_json: bool) -> None:
+    """Ask for more time, such as 1h; exit 0 only if all of it was granted."""
+    from provision.cli import show
+
+    extension = _recorded().extend(duration)
+    (show.as_json if as_json else show.extension)(extension)
+    sys.exit(0 if extension.granted >= extension.asked else ShortfallError.exit_code)
 
 
 @main.command()
@@ -106,16 +148,17 @@ def fetch(file: str | None, as_json: bool) -> None:
 @file_argument
 @click.option("--force-deploy", is_flag=True, help="Image the nodes again, which wipes them.")
 @click.option("--keep", is_flag=True, help="Keep a new job whose nodes fall short of the request.")
+@click.option("--no-wait", is_flag=True, help="Book the nodes and return; a later `up` carries on.")
 @cluster_option
 @json_option
-def up(file: str | None, force_deploy: bool, keep: bool, as_json: bool) -> None:
+def up(file: str | None, force_deploy: bool, keep: bool, no_wait: bool, as_json: bool) -> None:
     """Make the cluster match its file.
 
     Run it again to resume after a failure, to repair the cluster or to apply a change.
     """
     from provision.cli import show
 
-    status = _described(file).up(force_deploy=force_deploy, keep=keep)
+    status = _described(file).up(force_deploy=force_deploy, keep=keep, wait=not no_wait)
     (show.as_json if as_json else show.welcome)(status)
 
 
@@ -169,8 +212,9 @@ def inventory() -> None:
 @main.command()
 @click.argument("target", metavar="[NAME|FILE]", required=False, shell_complete=complete_cluster)
 @click.option("--purge", is_flag=True, help="Also remove the data on local and ssh nodes.")
+@click.option("--release", is_flag=True, help="Also end a job that the file adopted by its id.")
 @cluster_option
-def down(target: str | None, purge: bool) -> None:
+def down(target: str | None, purge: bool, release: bool) -> None:
     """Stop the services and give the nodes back."""
     from provision.locate import NoSuchClusterError
 
@@ -180,7 +224,7 @@ def down(target: str | None, purge: bool) -> None:
         # As after an earlier `down`, which is safe to repeat.
         click.echo(f"Nothing to do: {error}.", err=True)
         return
-    cluster.down(purge=purge)
+    cluster.down(purge=purge, release=release)
     click.echo(f"{cluster.name} is down.", err=True)
 
 

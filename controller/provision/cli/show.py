@@ -10,10 +10,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from provision.cli.chart import chart
 from provision.cluster import Listing
 from provision.health import Status
 from provision.lifecycle.check import Check
 from provision.lifecycle.plan import Plan
+from provision.lifecycle.testbed import Slot
+from provision.providers.testbed.hardware import HardwareCluster
+from provision.providers.testbed.jobs import Extension
+from provision.schema.times import clock
 
 
 def as_json(value: object) -> None:
@@ -60,6 +65,48 @@ def plan(planned: Plan) -> None:
         click.echo(f"Then: {playbook}")
 
 
+def hardware(clusters: Sequence[HardwareCluster]) -> None:
+    def notes(cluster: HardwareCluster) -> str:
+        limit = cluster.max_walltime and f"at most {clock(cluster.max_walltime)}"
+        words = [*cluster.queues, cluster.exotic and "exotic", limit]
+        return ", ".join(word for word in words if isinstance(word, str) and word != "default")
+
+    rows = [
+        (
+            f"{c.name} ({c.site})" if c.site else c.name,
+            f"{c.free} of {c.nodes}",
+            str(c.cores or ""),
+            f"{c.memory_mb / 1024:.0f} GiB" if c.memory_mb else "",
+            c.disks,
+            c.network,
+            notes(c),
+        )
+        for c in clusters
+    ]
+    _table(("Cluster", "Free nodes", "Cores", "Memory", "Disks", "Network", "Notes"), rows)
+
+
+def slots(found: Sequence[Slot]) -> None:
+    if not found:
+        click.echo("No slot within six weeks fits the request.")
+        return
+    # With seconds and a zone, so that the first can be pasted as `start`.
+    rows = [
+        [moment.astimezone().isoformat(" ") for moment in (slot.earliest, slot.latest)]
+        for slot in found
+    ]
+    _table(("Earliest start", "Latest start"), rows)
+    click.echo("\n".join(["", *chart(found)]))
+
+
+def extension(result: Extension) -> None:
+    ends = f", and ends {result.ends.astimezone():%a %d %b %H:%M}" if result.ends else ""
+    granted, asked = clock(result.granted), clock(result.asked)
+    click.echo(f"Job {result.job} got {granted} of the {asked} asked for{ends}.")
+    if result.granted < result.asked:
+        click.echo("OAR keeps the request, and grants more if the nodes come free.")
+
+
 def archives(paths: Mapping[str, Path]) -> None:
     for service, path in paths.items():
         click.echo(f"{service}: {path}")
@@ -69,6 +116,7 @@ def welcome(found: Status) -> None:
     _headline(found)
     _endpoints(found)
     command = "check -c {}" if found.services else "exec -c {} -- hostname"
+    command = "up -c {}" if found.state == "waiting" else command
     click.echo(f"Try: provision {command.format(found.name)}")
 
 

@@ -9,9 +9,16 @@ from provision.remote.shell import in_parallel
 from provision.tenancy import Tenancy
 
 
-def down(tenancy: Tenancy, *, purge: bool) -> None:
-    if tenancy.provider.request():
+def down(tenancy: Tenancy, *, purge: bool, release: bool = False) -> None:
+    provider = tenancy.provider
+    lease = provider.lease() if provider.keeps_job and not release else None
+    if lease:
+        tenancy.progress.note(f"Job {lease.job} stays; `--release` ends it.")
+    if provider.request() and (release or not provider.keeps_job):
         _release(tenancy)
+    elif provider.keeps_job and not (lease and lease.running):
+        # The job's nodes are someone else's by now, or not yet ours.
+        pass
     elif purge:
         _require_all(tenancy, _purge(tenancy))
     elif _stop(tenancy):

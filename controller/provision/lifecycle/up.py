@@ -8,7 +8,7 @@ from provision import health
 from provision.archives import Archive
 from provision.collection import is_later_series
 from provision.errors import InputError, ProvisionError, ShortfallError
-from provision.health import Status
+from provision.health import JobStatus, Status
 from provision.layout import Layout
 from provision.lifecycle.down import down
 from provision.lifecycle.install import install
@@ -26,18 +26,19 @@ def up(
     *,
     force_deploy: bool = False,
     keep: bool = False,
+    wait: bool = True,
     undo_on_failure: bool = False,
 ) -> Status:
     """A failure only ever takes down what this very call brought up."""
     was_live = bool(tenancy.state.nodes) and tenancy.state.phase != "down"
     try:
-        return _bring_up(tenancy, force_deploy)
+        return _bring_up(tenancy, force_deploy, wait)
     except BaseException as error:
         if not tenancy.store.read():
             raise
         if tenancy.state.phase == "starting":
             tenancy.update(phase="failed")
-        if not tenancy.reservation:
+        if not tenancy.reservation or (tenancy.provider.keeps_job and undo_on_failure):
             if undo_on_failure and not was_live:
                 _undo(tenancy, error)
         elif tenancy.provider.reserved_just_now and (
@@ -49,13 +50,15 @@ def up(
         raise
 
 
-def _bring_up(tenancy: Tenancy, force_deploy: bool) -> Status:
+def _bring_up(tenancy: Tenancy, force_deploy: bool, wait: bool) -> Status:
     spec, provider, progress = tenancy.spec, tenancy.provider, tenancy.progress
     provider.preflight(force_deploy=force_deploy)
     if offered := provider.offer():
         distribute(tenancy, offered, failures={})
     supplies = fetch_archives(spec, progress)
 
+    if not wait and provider.book() and (lease := provider.lease()):
+        return Status(spec.name, "waiting", job=JobStatus.of(lease))
     hosts = provider.reserve()
     distribute(tenancy, hosts, failures={})
     hosts, failures = provider.prepare(hosts, force_deploy=force_deploy)
@@ -162,7 +165,7 @@ def _undo(tenancy: Tenancy, cause: BaseException) -> None:
     except ProvisionError as error:
         cause.add_note(f"`provision down {tenancy.spec.name}` is still needed, as: {error}")
     else:
-        if tenancy.reservation:
+        if tenancy.reservation and not tenancy.provider.keeps_job:
             cause.add_note(f"Job {tenancy.reservation.job} was released.")
 
 
@@ -177,7 +180,8 @@ def _what_is_held(tenancy: Tenancy) -> str:
             return "The cluster's job has ended; `provision up` reserves again."
         until = f" until {lease.ends.astimezone():%a %d %b %H:%M}" if lease.ends else ""
         held = f"Job {lease.job} is still {'held' if lease.running else 'queued, to run'}{until}."
+    down = "down --release" if tenancy.provider.keeps_job else "down"
     return (
         f"{held} Resume with `provision up {tenancy.state.file}`, "
-        f"or release it with `provision down {tenancy.spec.name}`."
+        f"or release it with `provision {down} {tenancy.spec.name}`."
     )

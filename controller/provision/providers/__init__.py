@@ -7,12 +7,12 @@ from pydantic import BeforeValidator, Field
 from provision.providers.base import Lease, Order, Provider, Reservation
 from provision.providers.local import LocalSpec
 from provision.providers.ssh import SshSpec
-from provision.providers.testbed import OarSpec
+from provision.providers.testbed import G5kSpec, OarSpec
 from provision.schema import unknown
 
 __all__ = ["AnyProviderSpec", "Lease", "LocalSpec", "Order", "Provider", "Reservation"]
 
-_TYPES = ("local", "ssh", "oar")
+_TYPES = ("local", "ssh", "oar", "g5k")
 
 
 def _with_type(data: Any) -> Any:
@@ -21,15 +21,13 @@ def _with_type(data: Any) -> Any:
     if not isinstance(data, dict):
         return data
     kind = str(data.get("type") or "local").lower()
-    if kind == "g5k":
-        raise ValueError(
-            "Grid'5000's API is not supported yet; use `type: oar` with the site's `frontend`"
-        )
     if kind not in _TYPES:
         raise ValueError(unknown("type", kind, _TYPES))
     return {**data, "type": kind}
 
 
 AnyProviderSpec = Annotated[
-    LocalSpec | SshSpec | OarSpec, Field(discriminator="type"), BeforeValidator(_with_type)
+    LocalSpec | SshSpec | OarSpec | G5kSpec,
+    Field(discriminator="type"),
+    BeforeValidator(_with_type),
 ]

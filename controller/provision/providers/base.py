@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Protocol
@@ -31,6 +31,8 @@ class Reservation:
     request: str | None = None
     # Found running with no record of ours, so we don't know what its nodes hold.
     adopted: bool = False
+    # Each named site's job. `job` is the first one's.
+    sites: dict[str, int | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -72,9 +74,13 @@ class Provider(ABC):
     ssh: Ssh
     # Whether this very command made the reservation, and so may give it back when it is no use.
     reserved_just_now = False
+    # Whether the reservation is the user's own, which `down` leaves unless told to release it.
+    keeps_job = False
 
     def __init__(self, order: Order) -> None:
         self.order = order
+        # With whatever the provider fills in, such as each demand's site.
+        self.resources = order.resources
 
     @abstractmethod
     def offer(self) -> list[Host] | None:
@@ -91,6 +97,13 @@ class Provider(ABC):
     def request(self) -> str | None:
         """What a scheduler would be asked for."""
         return None
+
+    def review(self) -> None:  # noqa: B027
+        """Check the request against what there is, changing nothing."""
+
+    def book(self) -> bool:
+        """Reserve without waiting, and say whether there is anything to wait for."""
+        return False
 
     def preflight(self, *, force_deploy: bool) -> None:  # noqa: B027
         """Refuse what cannot work, before anything is fetched or reserved."""

@@ -6,13 +6,14 @@ import re
 import shlex
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from provision.errors import InputError
 from provision.nodes import Route
 from provision.paths import write_atomically
+from provision.remote.gateways import Gateways
 
 _DESTINATION = re.compile(
     r"(?:(?P<user>\w[\w.@-]*)@)?(?P<host>\w[\w.-]*)(?::(?P<port>\d{1,5}))?", re.ASCII
@@ -32,9 +33,12 @@ class Ssh:
     key: Path | None = None
     # The host whose identities count as the user's usual ones.
     entrance: str = "localhost"
+    _gateways: Gateways = field(default_factory=Gateways, compare=False)
 
     def command(self, route: Route) -> list[str]:
         _ = self._written_config
+        if route.via:
+            self._gateways.connect(route.via, self.command(route.via))
         return self._command(route)
 
     def options(self, route: Route) -> list[str]:
@@ -73,7 +77,8 @@ class Ssh:
     def _command(self, route: Route) -> list[str]:
         user = ["-l", route.user] if route.user else []
         port = ["-p", str(route.port)] if route.port else []
-        return ["ssh", *self.options(route), *user, *port, route.host]
+        shared = self._gateways.options(route)
+        return ["ssh", *self.options(route), *shared, *user, *port, route.host]
 
     @property
     def _config(self) -> Path:

@@ -1,5 +1,10 @@
-"""Nodes from an OAR scheduler, imaged by Kadeploy and placed in a VLAN by KaVLAN."""
+"""Nodes from an OAR scheduler, imaged by Kadeploy and placed in VLANs by KaVLAN.
 
-from provision.providers.testbed.provider import OarSpec
+`provider` is the one flow. It reaches each site through a `Site`: `oar` or `g5k`.
+"""
 
-__all__ = ["OarSpec"]
+from provision.providers.testbed.g5k import G5kSpec
+from provision.providers.testbed.oar import OarSpec
+from provision.providers.testbed.provider import Testbed
+
+__all__ = ["G5kSpec", "OarSpec", "Testbed"]

@@ -1,15 +1,17 @@
 """Get an image onto a job's nodes, without wiping one that holds it already."""
 
 import time
+from collections import ChainMap
 from dataclasses import dataclass, replace
 from itertools import compress
 
 from provision.errors import ProvisionError
 from provision.nodes import Host
-from provision.placement import assign
+from provision.placement import Resources, assign
 from provision.providers.base import Order, Reservation
-from provision.providers.testbed import kadeploy
+from provision.providers.testbed.jobs import SiteName, Sites
 from provision.remote.shell import Shell, UnreachableError, in_parallel
+from provision.remote.ssh import Ssh
 
 ATTEMPTS = 3
 # From Kadeploy's word that a node is up until SSH answers under its new name.
@@ -20,7 +22,9 @@ _STAMP = "/etc/provision-image"
 @dataclass
 class Imaging:
     order: Order
-    frontend: Shell
+    resources: Resources
+    sites: Sites
+    ssh: Ssh
     reservation: Reservation
     image: str
     vlan: int | None
@@ -41,7 +45,7 @@ class Imaging:
             reason = "we cannot tell what it holds; `--force-deploy` images all the nodes"
             return {host.name: reason for host in lacking}
         ready = [host for host in hosts if host.name in imaged]
-        if not assign(self.order.resources, ready, strict=True).shortfalls:
+        if not assign(self.resources, ready, strict=True).shortfalls:
             return {host.name: "it is not imaged, and not needed" for host in lacking}
         # These have failed before, and each attempt takes minutes.
         return self._deploy(lacking, imaged, attempts=1 if imaged else ATTEMPTS) if lacking else {}
@@ -62,11 +66,16 @@ class Imaging:
         return failures
 
     def _attempt(self, hosts: list[Host]) -> dict[str, str]:
-        names, key = [host.name for host in hosts], self.frontend.ssh.public_key()
-        failures = kadeploy.deploy(self.frontend, names, self.image, key, self.vlan)
+        key = self.ssh.public_key()
+
+        def deploy(site: SiteName) -> dict[str, str]:
+            names = [host.name for host in hosts if host.site == site]
+            return self.sites[site].deploy(names, self.image, key, self.vlan)
+
+        failures = dict(ChainMap(*in_parallel(deploy, {host.site for host in hosts})))
         booting = [host for host in hosts if host.name not in failures]
         for host in booting:
-            self.frontend.ssh.unpin(host.alias or host.name)
+            self.ssh.unpin(host.alias or host.name)
         silent = zip(booting, in_parallel(self._stamp, booting), strict=True)
         return failures | {host.name: reason for host, reason in silent if reason}
 
@@ -81,13 +90,13 @@ class Imaging:
 
     def _is_stamped(self, host: Host) -> bool:
         try:
-            found = Shell(self.frontend.ssh, host.route).output('cat "$1"', _STAMP, timeout=60)
+            found = Shell(self.ssh, host.route).output('cat "$1"', _STAMP, timeout=60)
         except ProvisionError:
             return False
         return found == self._stamp_text
 
     def _stamp(self, host: Host) -> str | None:
-        shell, deadline = Shell(self.frontend.ssh, host.route), time.monotonic() + BOOT_SECONDS
+        shell, deadline = Shell(self.ssh, host.route), time.monotonic() + BOOT_SECONDS
         while True:
             try:
                 shell.output('cat > "$1"', _STAMP, stdin=self._stamp_text, timeout=60)

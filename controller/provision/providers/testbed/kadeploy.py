@@ -8,7 +8,7 @@ from provision.errors import InputError, ProvisionError
 from provision.remote.shell import Shell
 from provision.schema.values import is_url
 
-_TIMEOUT = 3600
+DEPLOY_SECONDS = 3600
 _UNKNOWN_ENVIRONMENT = 7
 _GOOD = "--- imaged ---"
 
@@ -39,7 +39,9 @@ def deploy(
         name, _, owner = image.partition("@")
         options += ["-e", name, *(["-u", owner] if owner else [])]
 
-    done = shell.run(_SCRIPT, key, "\n".join(hosts), *options, stdin=description, timeout=_TIMEOUT)
+    done = shell.run(
+        _SCRIPT, key, "\n".join(hosts), *options, stdin=description, timeout=DEPLOY_SECONDS
+    )
     if done.returncode:
         cause = done.stderr.strip() or done.stdout.strip()
         if done.returncode == _UNKNOWN_ENVIRONMENT:

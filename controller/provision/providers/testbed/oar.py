@@ -1,107 +1,156 @@
-"""OAR's commands, run on a frontend."""
+"""`type: oar`: a site through the commands on its frontend."""
 
 import json
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import socket
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
-from provision.errors import ProvisionError, ShortfallError
-from provision.nodes import Host
+from provision.errors import InputError, ProvisionError
+from provision.nodes import Host, Route
+from provision.placement.slots import Booking, Span
+from provision.providers.base import Order, Provider
+from provision.providers.testbed import kadeploy
+from provision.providers.testbed.keys import Destination, TestbedSpec
+from provision.providers.testbed.provider import Testbed
+from provision.providers.testbed.site import (
+    HOLD,
+    Grant,
+    Job,
+    Machine,
+    Site,
+    Submission,
+    refusal_in,
+)
 from provision.remote.shell import Shell
+from provision.remote.ssh import Ssh, parse_destination
+from provision.schema.times import clock
 
-# The job lasts as long as its command. The walltime ends it, however far that is extended.
-_HOLD = "sleep 31536000"
+# One core, or a VLAN, with its properties.
+Resource = Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class Job:
-    id: int
-    name: str | None
-    state: str
-    starts: datetime | None
-    walltime: int
-    message: str
+class OarSpec(TestbedSpec):
+    type: Literal["oar"]
+    frontend: Destination | None = None
 
     @property
-    def is_running(self) -> bool:
-        return self.state == "Running"
+    def place(self) -> Mapping[str, object]:
+        return {**super().place, "frontend": self.frontend}
 
     @property
-    def is_ending(self) -> bool:
-        return self.state in ("Finishing", "toError", "Terminated", "Error")
+    def entrance(self) -> str:
+        return parse_destination(self.frontend).host if self.frontend else "localhost"
 
-    @classmethod
-    def parse(cls, job_id: str, fields: Mapping[str, Any]) -> "Job":
-        # OAR 2.5.10 spells its keys the second way.
-        times = ("startTime", "start_time", "scheduledStart", "scheduled_start")
-        start = next(filter(None, (int(fields.get(key) or 0) for key in times)), None)
-        return cls(
-            id=int(job_id),
-            name=fields.get("name"),
-            state=fields["state"],
-            starts=datetime.fromtimestamp(start, UTC) if start else None,
-            walltime=int(fields.get("walltime") or 0),
-            message=fields.get("message") or "",
-        )
+    def home(self, *, among_others: bool) -> str | None:
+        host = self.entrance if self.frontend else socket.gethostname()
+        return host.partition(".")[0] if among_others else None
+
+    def reach(self, site: str | None, ssh: Ssh) -> Site:
+        own = Frontend(ssh, parse_destination(self.frontend) if self.frontend else None)
+        return own if not site or site == self.home(among_others=True) else Neighbour(site, own)
+
+    def open(self, order: Order) -> Provider:
+        return Testbed(self, order)
 
 
-@dataclass(frozen=True)
-class Oar:
-    shell: Shell
+class Frontend(Site):
+    def __init__(self, ssh: Ssh, route: Route | None) -> None:
+        self.ssh = ssh
+        self._route = route
 
+    @property
+    def shell(self) -> Shell:
+        return Shell(self.ssh, self._route)
+
+    @property
+    def gateway(self) -> Route | None:
+        return self._route
+
+    @cached_property
     def login(self) -> str:
         script = """command -v oarsub > /dev/null || { echo 'no oarsub on the PATH' >&2; exit 1; }
                     id -un"""
         return self.shell.output(script).strip()
 
+    def instant(self, moment: datetime) -> datetime:
+        epoch = self.shell.output('date -d "$1" +%s', f"{moment:%F %T}")
+        return datetime.fromtimestamp(int(epoch), UTC)
+
+    def machines(self) -> list[Machine]:
+        # An absent host may only be powered down.
+        return [
+            _machine(cores)
+            for cores in _by_host(self._resources)
+            if all(core["state"] != "Dead" and core.get("maintenance") != "YES" for core in cores)
+        ]
+
+    def vlans(self) -> dict[int, str]:
+        return _vlans(self._resources)
+
+    def matching(self, condition: str) -> set[str]:
+        done = self.shell.run('oarnodes -J --sql "$1"', condition)
+        if done.returncode or "ERROR" in done.stderr:
+            cause = next(iter((done.stderr + done.stdout).strip().splitlines()), "")
+            raise InputError(f"OAR cannot read the filter {condition!r}: {cause}")
+        return {each["network_address"] for each in json.loads(done.stdout).values()}
+
+    def planner(self) -> Callable[[Span], list[Booking]]:
+        names = {
+            int(each["resource_id"]): each["network_address"] or int(each.get("vlan") or 0)
+            for each in self._resources
+        }
+
+        def bookings_in(span: Span) -> list[Booking]:
+            script = 'oarstat -J --gantt "$(date -d "@$1" "+%F %T"),$(date -d "@$2" "+%F %T")"'
+            jobs = json.loads(self.shell.output(script, *map(str, span))).get("jobs") or {}
+            return [
+                Booking(
+                    int(job["start_time"]),
+                    int(job["stop_time"]),
+                    {names.get(int(each)) for each in job["resource_id"]},
+                )
+                for job in jobs.values()
+                if job["queue_name"] != "besteffort" and job["state"] not in ("Terminated", "Error")
+            ]
+
+        return bookings_in
+
     def unfinished_jobs(self, name: str) -> list[Job]:
-        """The user's own, oldest first. OAR keeps the name when it resubmits a job."""
         jobs = self._jobs('oarstat --format 2 -f -J -u "$(id -un)"')
-        return sorted((job for job in jobs if job.name == name), key=lambda job: job.id)
+        return [job for job in jobs if job.name == name]
 
     def job(self, job_id: int) -> Job | None:
         return next(iter(self._jobs('oarstat --format 2 -f -J -j "$1"', str(job_id))), None)
 
-    def _jobs(self, script: str, *arguments: str) -> list[Job]:
-        # Where there is no job, there is no output at all.
-        found = json.loads(self.shell.output(script, *arguments).strip() or "{}")
-        return [Job.parse(job_id, fields) for job_id, fields in found.items()]
-
-    def usable_hosts(self, *, deploy: bool) -> list[Host]:
-        """Those that a job could ever get. An absent host may only be powered down."""
-        resources = json.loads(self.shell.output("oarnodes -J")).values()
-        return _hosts(
-            resource
-            for resource in resources
-            if resource["state"] != "Dead" and (not deploy or resource.get("deploy") == "YES")
-        )
-
-    def granted(self, job: Job) -> tuple[list[Host], int | None]:
-        """A running job's hosts and its VLAN, which only this listing shows."""
-        lines = self.shell.output('oarstat -p -j "$1"', str(job.id)).splitlines()
-        resources = [dict(re.findall(r"(\w+) = '([^']*)'", line)) for line in lines]
-        vlans = (int(r["vlan"]) for r in resources if r.get("type", "").startswith("kavlan"))
-        return _hosts(resources), next(vlans, None)
-
-    def submit(self, name: str, request: str, *, deploy: bool, start: datetime | None) -> int:
-        options = ["-n", name, "-l", request, "-O", "/dev/null", "-E", "/dev/null"]
-        options += ["-t", "deploy"] if deploy else []
-        options += ["-r", self._in_site_time(start)] if start else []
-        done = self.shell.run('oarsub "$@"', *options, _HOLD)
+    def submit(self, submission: Submission) -> int:
+        options = ["-n", submission.name, "-l", submission.request]
+        options += ["-O", "/dev/null", "-E", "/dev/null"]
+        options += [word for kind in submission.types for word in ("-t", kind)]
+        options += ["-q", submission.queue] if submission.queue else []
+        options += ["--project", submission.project] if submission.project else []
+        if submission.start:
+            epoch = f"{submission.start.timestamp():.0f}"
+            options += ["-r", self.shell.output('date -d "@$1" "+%F %T"', epoch).strip()]
+        done = self.shell.run('oarsub "$@"', *options, HOLD)
         job_id = re.search(r"^OAR_JOB_ID=(\d+)", done.stdout, re.MULTILINE)
         if done.returncode == 0 and job_id:
             return int(job_id[1])
-
         answer = done.stdout + done.stderr
-        if "not enough resources" in answer:
-            raise ShortfallError(f"OAR does not have the resources for {request}")
-        if refusal := re.search(r"--> KO *(.*)", answer):
-            raise ShortfallError(
-                f"OAR refused the reservation {refusal[1]}", hint="Change `provider.start`."
-            )
-        raise ProvisionError(f"oarsub failed on {self.shell.name}: {done.stderr.strip() or answer}")
+        raise refusal_in(answer, submission.request) or ProvisionError(
+            f"oarsub failed on {self.shell.name}: {done.stderr.strip() or answer}"
+        )
+
+    def granted(self, job: Job) -> Grant:
+        # Only this listing shows the VLANs.
+        lines = self.shell.output('oarstat -p -j "$1"', str(job.id)).splitlines()
+        resources = [dict(re.findall(r"(\w+) = '([^']*)'", line)) for line in lines]
+        return Grant([_host(cores) for cores in _by_host(resources)], _vlans(resources))
+
+    def ask_for_more(self, job: Job, seconds: int) -> None:
+        self.shell.output('oarwalltime "$1" "+$2"', str(job.id), clock(seconds))
 
     def delete(self, job: Job) -> None:
         done = self.shell.run('oardel "$1"', str(job.id))
@@ -109,22 +158,88 @@ class Oar:
         if done.returncode not in (0, already_killed):
             raise ProvisionError(f"oardel {job.id} failed: {(done.stderr or done.stdout).strip()}")
 
-    def _in_site_time(self, moment: datetime) -> str:
-        if not moment.tzinfo:
-            return f"{moment:%Y-%m-%d %H:%M:%S}"
-        return self.shell.output('date -d "@$1" "+%F %T"', f"{moment.timestamp():.0f}").strip()
+    def deploy(
+        self, hosts: Sequence[str], image: str, key: str, vlan: int | None
+    ) -> dict[str, str]:
+        return kadeploy.deploy(self.shell, hosts, image, key, vlan)
+
+    def move(self, interfaces: Sequence[str], vlan: int) -> None:
+        machines = [word for name in interfaces for word in ("-m", name)]
+        self.shell.output('kavlan -s "$@"', "-i", str(vlan), *machines, timeout=1800)
+
+    @cached_property
+    def _resources(self) -> list[Resource]:
+        return list(json.loads(self.shell.output("oarnodes -J")).values())
+
+    def _jobs(self, script: str, *arguments: str) -> list[Job]:
+        # Where there is no job, there is no output at all.
+        found = json.loads(self.shell.output(script, *arguments).strip() or "{}")
+        return [parse_job(job_id, fields) for job_id, fields in found.items()]
 
 
-def _hosts(resources: Iterable[Mapping[str, Any]]) -> list[Host]:
-    """OAR lists a host once for each of its cores."""
-    hosts = {
-        resource["network_address"]: Host(
-            name=resource["network_address"],
-            cluster=resource.get("cluster") or None,
-            switch=resource.get("switch") or None,
-            memory_mb=int(resource.get("memnode") or 0) or None,
-        )
-        for resource in resources
-        if resource.get("type") == "default"
-    }
+class Neighbour(Frontend):
+    """Another site, whose name leads from our own frontend to its frontend."""
+
+    def __init__(self, name: str, own: Frontend) -> None:
+        super().__init__(own.ssh, own.gateway)
+        self._name = name
+        self._own = own
+
+    @property
+    def shell(self) -> Shell:
+        return Shell(self.ssh, Route(self._name, self._own.login, via=self.gateway))
+
+
+def parse_job(job_id: str, fields: Mapping[str, Any]) -> Job:
+    # OAR 2.5.10 spells its keys the second way.
+    times = ("startTime", "start_time", "scheduledStart", "scheduled_start")
+    start = next(filter(None, (int(fields.get(key) or 0) for key in times)), None)
+    return Job(
+        id=int(job_id),
+        name=fields.get("name"),
+        owner=fields.get("owner", ""),
+        state=fields["state"],
+        types=fields.get("types") or (),
+        starts=datetime.fromtimestamp(start, UTC) if start else None,
+        walltime=int(fields.get("walltime") or 0),
+        message=fields.get("message") or "",
+    )
+
+
+def _by_host(resources: Iterable[Resource]) -> list[list[Resource]]:
+    hosts: dict[str, list[Resource]] = {}
+    for resource in resources:
+        if resource.get("type") == "default":
+            hosts.setdefault(resource["network_address"], []).append(resource)
     return list(hosts.values())
+
+
+def _vlans(resources: Iterable[Resource]) -> dict[int, str]:
+    return {int(r["vlan"]): r["type"] for r in resources if r.get("type", "").startswith("kavlan")}
+
+
+def _host(cores: list[Resource]) -> Host:
+    core = cores[0]
+    return Host(
+        name=core["network_address"],
+        cluster=core.get("cluster") or None,
+        switch=core.get("switch") or None,
+        capacity=int(core.get("core_count") or len(cores)),
+        memory_mb=int(core.get("memnode") or 0) or None,
+    )
+
+
+def _machine(cores: list[Resource]) -> Machine:
+    """The properties are Grid'5000's; another OAR may have none of them."""
+    core = cores[0]
+    reservable = int(core.get("disk_reservation_count") or 0)
+    return Machine(
+        host=_host(cores),
+        is_free=not any(each.get("jobs") or each["state"] == "Suspected" for each in cores),
+        disks=(core.get("disktype") or "") + (f", {reservable} to reserve" if reservable else ""),
+        network=f"{core['eth_rate']} Gbit/s" if core.get("eth_rate") else "",
+        exotic=core.get("exotic") == "YES",
+        queues=["production" if core.get("production") == "YES" else "default"],
+        max_walltime=int(core.get("max_walltime") or 0) or None,
+        can_deploy=core.get("deploy") == "YES",
+    )

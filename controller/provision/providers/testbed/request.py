@@ -1,31 +1,78 @@
-"""The testbed's naming rules. Pure."""
+"""What OAR is asked for, and the testbed's naming rules. Pure."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 
+from provision.placement import Demand
 from provision.schema.times import clock
 
 VLAN_TYPES = {"local": "kavlan-local", "routed": "kavlan", "global": "kavlan-global"}
 
 
-def resource_request(
-    counts: Iterable[tuple[str | None, int]], vlan: str | None, walltime: int
+@dataclass(frozen=True)
+class Part:
+    """So many hosts that meet a condition and, perhaps, share a `switch` or a `cluster`."""
+
+    count: int
+    condition: str = ""
+    within: str | None = None
+    unit: str = "host"
+
+    def __str__(self) -> str:
+        braced = f"{{{self.condition}}}" if self.condition else ""
+        return f"{braced}{f'/{self.within}=1' if self.within else ''}/{self.unit}={self.count}"
+
+
+def condition(
+    demand: Demand, nodes: Collection[str], cluster: str | None, barred: Collection[str] = ()
 ) -> str:
-    """The `-l` string for so many hosts of each cluster, where None is any cluster."""
-    totals: Counter[str | None] = Counter()
-    for cluster, count in counts:
-        totals[cluster] += count
+    terms = [
+        cluster and f"cluster='{cluster}'",
+        nodes and f"host IN ({_listed(nodes)})",
+        demand.filter and f"({demand.filter})",
+        barred and f"cluster NOT IN ({_listed(barred)})",
+    ]
+    return " AND ".join(term for term in terms if isinstance(term, str) and term)
+
+
+def _listed(names: Collection[str]) -> str:
+    return ",".join(f"'{name}'" for name in sorted(names))
+
+
+def wants_proximity(demand: Demand) -> bool:
+    return demand.topology.endswith("_proximity")
+
+
+def unchecked_parts(demands: Iterable[Demand]) -> list[Part]:
+    """The file's wishes in OAR's words, for when the site's hardware is not known."""
+    parts: list[Part] = []
+    loose: Counter[tuple[str, str]] = Counter()
+    for demand in demands:
+        where, size = condition(demand, demand.nodes, demand.cluster), demand.cores or demand.count
+        unit, spare = ("core", 0) if demand.cores else ("host", demand.spare)
+        if wants_proximity(demand) and size and size > 1:
+            parts.append(Part(size + spare, where, "switch", unit))
+        else:
+            loose[where, unit] += (size or 0) + spare
+    parts += [Part(count, where, None, unit) for (where, unit), count in loose.items()]
     # OAR fills the parts in order, so the hosts that may be anywhere come last.
-    anywhere = totals.pop(None, 0)
-    parts = [f"{{type='{VLAN_TYPES[vlan]}'}}/vlan=1"] if vlan else []
-    parts += [f"{{cluster='{cluster}'}}/host={count}" for cluster, count in totals.items() if count]
-    parts += [f"/host={anywhere}"] if anywhere else []
-    return f"{'+'.join(parts)},walltime={clock(walltime)}"
+    return sorted(parts, key=lambda part: not (part.condition or part.within))
+
+
+def resource_request(parts: Iterable[Part], vlans: Sequence[str], walltime: int) -> str:
+    """The `-l` string."""
+    networks = [Part(n, f"type='{kind}'", unit="vlan") for kind, n in Counter(vlans).items()]
+    return f"{'+'.join(map(str, [*networks, *parts]))},walltime={clock(walltime)}"
+
+
+def with_suffix(host: str, suffix: str) -> str:
+    short, dot, domain = host.partition(".")
+    return f"{short}-{suffix}{dot}{domain}"
 
 
 def name_in_vlan(host: str, vlan: int) -> str:
-    short, dot, domain = host.partition(".")
-    return f"{short}-kavlan-{vlan}{dot}{domain}"
+    return with_suffix(host, f"kavlan-{vlan}")
 
 
 def gateway_of(host: str, vlan: int) -> str:

@@ -1,0 +1,114 @@
+"""When a request fits between other people's jobs. Times are whole seconds since the epoch."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+WINDOW = 3 * 86400
+HORIZON = 6 * 7 * 86400
+# OAR keeps a minute free after each job, and a job's end may be a minute late.
+GAP = 121
+
+
+class Span(NamedTuple):
+    """From `begin` up to, but not including, `end`."""
+
+    begin: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Booking:
+    begin: int
+    end: int
+    resources: Collection[Hashable]
+
+
+@dataclass(frozen=True)
+class Need:
+    """So many resources, all from any one of the pools."""
+
+    count: int
+    pools: Sequence[Collection[Hashable]]
+
+
+def windows(now: int, walltime: int) -> Iterator[Span]:
+    """Each reaches back by the walltime, so that no slot falls between two."""
+    for edge in range(now, now + HORIZON, WINDOW):
+        yield Span(max(now, edge - walltime), edge + WINDOW)
+
+
+def search(
+    needs: Sequence[Need],
+    walltime: int,
+    now: int,
+    bookings_in: Callable[[Span], Iterable[Booking]],
+    closed_in: Callable[[Span], Iterable[Span]] = lambda window: (),
+) -> Iterator[Span]:
+    """The spans of possible starts, in order. A window's plan is asked for only when it is due."""
+    for window in windows(now, walltime):
+        starts = Span(window.begin, window.end - walltime)
+        if starts.begin < starts.end:
+            bookings = bookings_in(Span(window.begin - GAP, window.end + GAP))
+            yield from possible_starts(needs, walltime, starts, bookings, closed_in(window))
+
+
+def possible_starts(
+    needs: Sequence[Need],
+    walltime: int,
+    starts: Span,
+    bookings: Iterable[Booking],
+    closed: Iterable[Span] = (),
+    gap: int = GAP,
+) -> Iterator[Span]:
+    """Sweeps the starts once, counting for each resource the bookings that a job would meet."""
+    wanted = {resource for need in needs for pool in need.pools for resource in pool}
+    # A resource that many needs could take gets a high bit, and is taken last.
+    rivals = Counter(each for need in needs for pool in need.pools for each in pool)
+    bits = {each: 1 << index for index, each in enumerate(sorted(wanted, key=rivals.__getitem__))}
+    masks = [(need.count, [sum(bits[each] for each in p) for p in need.pools]) for need in needs]
+    masks.sort(key=lambda need: sum(pool.bit_count() for pool in need[1]))
+
+    changes: dict[int, list[tuple[Collection[Hashable], int]]] = defaultdict(list)
+    obstacles = [Booking(b.begin - gap, b.end + gap, b.resources) for b in bookings]
+    for obstacle in (*obstacles, *(Booking(*span, wanted) for span in closed)):
+        first = max(obstacle.begin - walltime + 1, starts.begin)
+        if first < min(obstacle.end, starts.end):
+            changes[first].append((obstacle.resources, 1))
+            changes[min(obstacle.end, starts.end)].append((obstacle.resources, -1))
+
+    in_the_way: Counter[Hashable] = Counter()
+    free = sum(bits.values())
+    for moment, following in pairwise(sorted({*changes, *starts})):
+        for resources, step in changes.get(moment, ()):
+            for each in wanted.intersection(resources):
+                in_the_way[each] += step
+                free = free & ~bits[each] if in_the_way[each] else free | bits[each]
+        if _fits(masks, free):
+            yield Span(moment, following)
+
+
+def _fits(needs: Sequence[tuple[int, list[int]]], free: int) -> bool:
+    """Like OAR, serves the needs one after another."""
+    if not needs:
+        return True
+    (count, pools), rest = needs[0], needs[1:]
+    for offered in (pool & free for pool in pools if (pool & free).bit_count() >= count):
+        left = offered
+        for _ in range(count if rest else 0):
+            left &= left - 1
+        if _fits(rest, free & ~(offered ^ left)):
+            return True
+    return False
+
+
+def joined(spans: Iterable[Span]) -> list[Span]:
+    """Ordered spans, with those that touch made one."""
+    whole: list[Span] = []
+    for span in spans:
+        whole.append(
+            Span(whole.pop().begin, span.end) if whole and whole[-1].end >= span.begin else span
+        )
+    return whole

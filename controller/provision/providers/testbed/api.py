@@ -1,0 +1,143 @@
+"""HTTP to Grid'5000's REST API."""
+
+import re
+import ssl
+import time
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from pydantic import ConfigDict, model_validator
+
+from provision.collection import releases
+from provision.errors import InputError, ProvisionError
+from provision.remote.shell import UnreachableError
+from provision.schema import Model, load
+
+if TYPE_CHECKING:
+    import httpx
+
+USUAL_URL = "https://api.grid5000.fr/stable"
+USUAL_CREDENTIALS = Path("~/.python-grid5000.yaml")
+PAGE = 500
+READ_ATTEMPTS = 4
+# The server itself waits 300 s for OAR.
+WRITE_SECONDS = 330
+
+
+class Credentials(Model):
+    """The file that python-grid5000 and EnOSlib read."""
+
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    username: str | None = None
+    password: str | None = None
+    uri: str | None = None
+    verify_ssl: bool | Path = True
+    timeout: float = 60
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, data: Any) -> Any:
+        """Other programs keep further keys there."""
+        return {k: v for k, v in data.items() if k in cls.model_fields and v is not None}
+
+    @classmethod
+    def read(cls, path: Path | None) -> "Credentials":
+        """On a frontend there need be none."""
+        usual = USUAL_CREDENTIALS.expanduser()
+        try:
+            return load(cls, path or usual) if path or usual.exists() else cls()
+        except InputError as error:
+            # YAML's own words may quote the password.
+            raise InputError(
+                re.sub(r"(?<=not valid YAML):.*", "", str(error)),
+                hint="It should hold `username: NAME` and `password: 'PASSWORD'`.",
+            ) from None
+
+
+class RefusedError(ProvisionError):
+    """The API answered with an error, which is plain text."""
+
+    def __init__(self, request: str, status: int, text: str) -> None:
+        hint = f"Check `username` and `password` in {USUAL_CREDENTIALS}."
+        super().__init__(
+            f"{request} answered {status}: {text.strip()[:2000]}",
+            hint=hint if status in (401, 403) else None,
+        )
+        self.status = status
+        self.text = text
+
+
+class Api:
+    def __init__(self, url: str | None, credentials: Credentials) -> None:
+        self.url = (url or credentials.uri or USUAL_URL).rstrip("/")
+        self.credentials = credentials
+
+    @property
+    def domain(self) -> str:
+        return (urlsplit(self.url).hostname or "").partition(".")[2]
+
+    def get(self, path: str, **query: object) -> Any:
+        """Only a read is repeated: a write whose answer was lost may have been carried out."""
+        for attempt in range(READ_ATTEMPTS - 1):
+            try:
+                return self._send("GET", path, params=query).json()
+            except (UnreachableError, RefusedError) as error:
+                if isinstance(error, RefusedError) and error.status < 500 and error.status != 429:
+                    raise
+                time.sleep(0.25 * 3**attempt)
+        return self._send("GET", path, params=query).json()
+
+    def items(self, path: str, **query: object) -> Iterator[Mapping[str, Any]]:
+        """Pages have no link to the next, and most collections ignore the limit."""
+        offset = 0
+        while True:
+            page = self.get(path, **query, offset=offset, limit=PAGE)
+            yield from page["items"]
+            offset += len(page["items"])
+            if not page["items"] or offset >= int(page["total"]):
+                return
+
+    def post(self, path: str, body: object) -> Any:
+        response = self._send("POST", path, json=body, timeout=WRITE_SECONDS)
+        return response.json() if response.content else None
+
+    def delete(self, path: str) -> None:
+        self._send("DELETE", path, timeout=WRITE_SECONDS)
+
+    def _send(self, method: str, path: str, **options: Any) -> "httpx.Response":
+        import httpx
+
+        request = f"{method} {releases.shown(self.url)}{path}"
+        try:
+            response = self._client.request(method, self.url + path, **options)
+        except httpx.HTTPError as error:
+            raise UnreachableError(
+                f"{request} got no answer: {str(error) or type(error).__name__}",
+                hint="Check the network, `provider.api` and the system's certificates.",
+            ) from error
+        if not response.is_success:
+            raise RefusedError(request, response.status_code, response.text)
+        if response.content and "json" not in response.headers.get("Content-Type", ""):
+            raise InputError(f"{request} did not answer in JSON", hint="Check `provider.api`.")
+        return response
+
+    @cached_property
+    def _client(self) -> "httpx.Client":
+        import httpx  # Slow to import, and other providers never need it.
+
+        given, trust = self.credentials, self.credentials.verify_ssl
+        # A frontend's certificate comes from the platform's own authority, which certifi lacks.
+        authorities = trust.expanduser() if isinstance(trust, Path) else None
+        if authorities and not authorities.is_file():
+            raise InputError(f"`verify_ssl` in the credentials names no file: {authorities}")
+        return httpx.Client(
+            auth=(given.username, given.password) if given.username and given.password else None,
+            # A deployment's status is marked as good for a minute.
+            headers={"Accept": "application/json", "Cache-Control": "no-cache"},
+            timeout=httpx.Timeout(given.timeout, connect=min(given.timeout, 10)),
+            verify=bool(trust) and ssl.create_default_context(cafile=authorities),
+        )

@@ -1,0 +1,78 @@
+"""Read the API's descriptions of nodes. Pure."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+from provision.errors import InputError
+from provision.nodes import Host
+from provision.providers.testbed.site import Machine
+
+Fields = Mapping[str, Any]
+
+
+def machine(name: str, cluster: str, node: Fields, status: Fields) -> Machine:
+    ethernet = [
+        adapter
+        for adapter in node["network_adapters"]
+        if adapter.get("interface") == "Ethernet" and not adapter.get("management")
+    ]
+    # It is not always eth0.
+    primary: Fields = next((adapter for adapter in ethernet if adapter.get("mounted")), {})
+    usable = [adapter for adapter in node["network_adapters"] if adapter.get("mountable")]
+    job_types = node["supported_job_types"]
+    return Machine(
+        host=Host(
+            name=name,
+            cluster=cluster,
+            switch=primary.get("switch"),
+            capacity=node["architecture"]["nb_cores"],
+            memory_mb=node["main_memory"]["ram_size"] // 2**20,
+        ),
+        is_free=status.get("soft") in ("free", "busy_besteffort"),
+        disks=_counted(
+            f"{disk['size'] / 1e9:.0f} GB {disk.get('storage', '')}".strip()
+            + (" to reserve" if disk.get("reservation") else "")
+            for disk in node["storage_devices"]
+        ),
+        network=_counted(f"{each['rate'] / 1e9:g} Gbit/s" for each in usable if each.get("rate")),
+        exotic=bool(node.get("exotic")),
+        queues=job_types["queues"],
+        max_walltime=job_types.get("max_walltime") or None,
+        can_deploy=job_types.get("deploy", True),
+        can_join_vlan=bool(primary.get("kavlan")),
+        interfaces={
+            adapter["device"]: adapter.get("name", adapter["device"])
+            for adapter in ethernet
+            if adapter is not primary and adapter.get("mountable") and adapter.get("kavlan")
+        },
+    )
+
+
+def _counted(items: Iterable[str]) -> str:
+    return ", ".join(f"{n} x {item}" if n > 1 else item for item, n in Counter(items).items())
+
+
+def matching(resources: Sequence[Fields], condition: str) -> set[str]:
+    """The API lists OAR's properties but runs no SQL, so SQLite does."""
+    columns = sorted({key for each in resources for key, v in each.items() if _is_plain(v)})
+    # Numeric columns compare with 16 and '16' alike, as PostgreSQL's do.
+    declared = ", ".join(f'"{column}" NUMERIC' for column in columns if column.isidentifier())
+    rows = [
+        [each.get(c) if _is_plain(each.get(c)) else None for c in columns if c.isidentifier()]
+        for each in resources
+    ]
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(f"CREATE TABLE resources ({declared})")
+        database.executemany(f"INSERT INTO resources VALUES ({','.join('?' * len(rows[0]))})", rows)
+        try:
+            found = database.execute(f"SELECT network_address FROM resources WHERE ({condition})")
+        except sqlite3.Error as error:
+            raise InputError(f"cannot read the filter {condition!r}: {error}") from None
+        return {name for (name,) in found}
+
+
+def _is_plain(value: object) -> bool:
+    return not isinstance(value, list | dict)

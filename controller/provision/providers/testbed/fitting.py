@@ -1,0 +1,160 @@
+"""Compare the file's resources with a site's hardware, and put them in OAR's terms. Pure."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from provision.errors import InputError
+from provision.nodes import Host
+from provision.placement import Demand, Distribution
+from provision.providers.testbed.keys import TestbedSpec
+from provision.providers.testbed.request import Part, condition, wants_proximity
+from provision.providers.testbed.site import Machine
+from provision.schema import unknown
+from provision.schema.times import clock
+
+_QUEUE_ALIASES = {"abaca": "production"}
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One site's job."""
+
+    # Each part, with the sets of hosts that it may be served from.
+    parts: Sequence[tuple[Part, list[set[str]]]]
+    exotic: bool
+    # The part of each cluster's cores that it is sure to take.
+    cluster_shares: Mapping[str, float]
+
+
+class Hardware:
+    """A site's machines, as far as they suit the provider's keys."""
+
+    def __init__(self, machines: Sequence[Machine], spec: TestbedSpec, demands: Iterable[Demand]):
+        self._machines = machines
+        self._spec = spec
+        demands = list(demands)
+        named = [each for each in demands if each.cluster or each.nodes]
+        self.hosts = [
+            machine.host
+            for machine in machines
+            if not self._objection(machine)
+            # Nobody wants an exotic machine by chance.
+            and (self._is_common(machine) or any(each.accepts(machine.host) for each in named))
+        ]
+        if problems := [problem for each in demands for problem in self._problems(each)]:
+            raise InputError(
+                "\n".join(dict.fromkeys(problems)), hint="`provision hardware` lists the clusters."
+            )
+
+    def _is_common(self, machine: Machine) -> bool:
+        return not machine.exotic or "exotic" in self._spec.types
+
+    def _objection(self, machine: Machine) -> str | None:
+        spec = self._spec
+        queue = _QUEUE_ALIASES.get(spec.queue or "", spec.queue) or "default"
+        # A queue that no machine lists, such as besteffort, is left for OAR to judge.
+        if queue not in machine.queues and any(queue in m.queues for m in self._machines):
+            own = " or ".join(each for each in machine.queues if each != "admin")
+            return f"is in the queue {own}, not {queue}; set `provider.queue`"
+        if machine.max_walltime and spec.walltime > machine.max_walltime:
+            return f"allows a walltime of {clock(machine.max_walltime)}, not {clock(spec.walltime)}"
+        if spec.image and not machine.can_deploy:
+            return "cannot be imaged"
+        if spec.vlan and not machine.can_join_vlan:
+            return "cannot join a VLAN"
+        for network in spec.networks.values():
+            if machine.interfaces is not None and network.interface not in machine.interfaces:
+                spare = ", ".join(machine.interfaces) or "none"
+                return f"has no {network.interface} for a VLAN; its spare interfaces are: {spare}"
+        return None
+
+    def _problems(self, demand: Demand) -> Iterable[str]:
+        hosts = [machine.host for machine in self._machines]
+        clusters = sorted({host.cluster for host in hosts if host.cluster})
+        if demand.cluster and demand.cluster not in clusters:
+            yield unknown("cluster", demand.cluster, clusters)
+        names = {host.name for host in hosts} | {host.name.partition(".")[0] for host in hosts}
+        for node in sorted(set(demand.nodes) - names):
+            yield f"the site has no node {node!r} in service"
+        accepted = [machine for machine in self._machines if demand.accepts(machine.host)]
+        if accepted and all(map(self._objection, accepted)):
+            yield f"{accepted[0].host.cluster or 'the site'} {self._objection(accepted[0])}"
+
+    def fit(self, possible: Distribution) -> Fit:
+        """`possible` shows that the site can meet the demands, and with how many of which hosts."""
+        used = {host.name for host in possible.hosts}
+        anchors = {share.demand.near for share in possible.shares}
+        groups: dict[tuple[str, str | None], list[Host]] = defaultdict(list)
+        pools: dict[str, list[Host]] = {}
+        for share in possible.shares:
+            demand = share.demand
+            hosts = [*share.hosts, *self._spares(demand, share.hosts, used)]
+            used.update(host.name for host in hosts)
+            is_close = wants_proximity(demand) or share.role in anchors
+            for host in hosts:
+                # Hosts are taken whole, so cores become hosts of the clusters that have them.
+                where, pool = self._where(demand, host.cluster if demand.cores else demand.cluster)
+                pools[where] = pool
+                groups[where, (demand.near or share.role) if is_close else None].append(host)
+
+        parts = [
+            _part(where, hosts, pools[where], close=bool(anchor))
+            for (where, anchor), hosts in groups.items()
+        ]
+        # OAR fills the parts in order, so those with the fewest choices go first.
+        parts.sort(key=lambda each: (not each[0].within, sum(map(len, each[1]))))
+        exotic = {machine.host.name for machine in self._machines if machine.exotic}
+        return Fit(parts, not exotic.isdisjoint(used), self._cluster_shares(groups, pools))
+
+    def _spares(self, demand: Demand, chosen: Sequence[Host], used: set[str]) -> list[Host]:
+        """As many as the site has, and as like the chosen hosts as it has them."""
+        switches = {(host.cluster, host.switch) for host in chosen}
+        clusters = {host.cluster for host in chosen}
+        free = [host for host in self._where(demand, demand.cluster)[1] if host.name not in used]
+        free.sort(key=lambda h: ((h.cluster, h.switch) not in switches, h.cluster not in clusters))
+        return free[: demand.spare]
+
+    def _where(self, demand: Demand, cluster: str | None) -> tuple[str, list[Host]]:
+        """OAR's condition for a demand, and the hosts that meet it."""
+        accepted = [
+            machine
+            for machine in self._machines
+            if demand.accepts(machine.host) and cluster in (None, machine.host.cluster)
+        ]
+        is_named = bool(cluster or demand.nodes)
+        pool = [
+            machine.host
+            for machine in accepted
+            if not self._objection(machine) and (is_named or self._is_common(machine))
+        ]
+        barred = {m.host.cluster or "" for m in accepted} - {host.cluster or "" for host in pool}
+        nodes = [host.name for host in pool] if demand.nodes else []
+        return condition(demand, nodes, cluster, barred), pool
+
+    def _cluster_shares(
+        self, groups: Mapping[tuple[str, str | None], list[Host]], pools: Mapping[str, list[Host]]
+    ) -> dict[str, float]:
+        sizes = Counter(machine.host.cluster for machine in self._machines)
+        taken = Counter(
+            host.cluster
+            for (where, _), hosts in groups.items()
+            if len({host.cluster for host in pools[where]}) == 1
+            for host in hosts
+        )
+        return {cluster: count / sizes[cluster] for cluster, count in taken.items() if cluster}
+
+
+def _part(
+    where: str, chosen: Sequence[Host], pool: Sequence[Host], *, close: bool
+) -> tuple[Part, list[set[str]]]:
+    for level in ("switch", "cluster") if close and len(chosen) > 1 else ():
+        by_value: dict[str | None, set[str]] = defaultdict(set)
+        for host in pool:
+            by_value[getattr(host, level)].add(host.name)
+        values = {getattr(host, level) for host in chosen}
+        if len(values) == 1 and None not in values:
+            if len(by_value) > 1:
+                return Part(len(chosen), where, level), list(by_value.values())
+            break
+    return Part(len(chosen), where), [{host.name for host in pool}]

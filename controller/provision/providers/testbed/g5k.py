@@ -1,0 +1,244 @@
+"""`type: g5k`: a site through Grid'5000's REST API."""
+
+import getpass
+import socket
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import field_validator
+
+from provision.errors import InputError, ProvisionError
+from provision.nodes import Route
+from provision.placement.slots import Booking, Span
+from provision.providers.base import Order, Provider
+from provision.providers.testbed import descriptions
+from provision.providers.testbed.api import Api, Credentials, RefusedError
+from provision.providers.testbed.kadeploy import DEPLOY_SECONDS
+from provision.providers.testbed.keys import Destination, TestbedSpec
+from provision.providers.testbed.policy import PARIS
+from provision.providers.testbed.provider import Testbed
+from provision.providers.testbed.site import (
+    HOLD,
+    Grant,
+    Job,
+    Machine,
+    Site,
+    Submission,
+    refusal_in,
+)
+from provision.providers.testbed.waiting import patiently
+from provision.remote.shell import in_parallel
+from provision.remote.ssh import Ssh, parse_destination
+from provision.schema import unknown
+from provision.schema.times import clock
+from provision.schema.values import File, Label, matching
+
+Fields = Mapping[str, Any]
+
+
+class G5kSpec(TestbedSpec):
+    type: Literal["g5k"]
+    site: Label
+    api: Annotated[str, matching(r"https?://[\w.:-]+(/\S*)?", "should be an https URL")] | None = (
+        None
+    )
+    credentials: File | None = None
+    gateway: Destination | None = None
+
+    @field_validator("image")
+    @classmethod
+    def _is_no_file(cls, image: str | None) -> str | None:
+        if image and Path(image).is_absolute():
+            raise ValueError("the API takes an environment's name or URL, but not a file")
+        return image
+
+    @property
+    def place(self) -> Mapping[str, object]:
+        return {**super().place, "site": self.site, "api": self.api}
+
+    @property
+    def entrance(self) -> str:
+        return self._gateway.host if self._gateway else "localhost"
+
+    def home(self, *, among_others: bool) -> str:
+        return self.site
+
+    def reach(self, site: str | None, ssh: Ssh) -> Site:
+        return ApiSite(self._api, site or self.site, self._gateway)
+
+    def open(self, order: Order) -> Provider:
+        return Testbed(self, order)
+
+    @cached_property
+    def _api(self) -> Api:
+        return Api(self.api, Credentials.read(self.credentials))
+
+    @cached_property
+    def _gateway(self) -> Route | None:
+        """api.DOMAIN has its gateway at access.DOMAIN, which a machine inside does not need."""
+        if self.gateway:
+            return None if self.gateway == "none" else parse_destination(self.gateway)
+        if socket.getfqdn().endswith(f".{self._api.domain}"):
+            return None
+        return Route(f"access.{self._api.domain}", self._api.credentials.username)
+
+
+class ApiSite(Site):
+    def __init__(self, api: Api, name: str, gateway: Route | None) -> None:
+        self._api = api
+        self._name = name
+        self._root = f"/sites/{name}"
+        self._gateway = gateway
+
+    @property
+    def gateway(self) -> Route | None:
+        return self._gateway
+
+    @cached_property
+    def login(self) -> str:
+        sites = [site["uid"] for site in self._api.items("/sites")]
+        if self._name not in sites:
+            raise InputError(unknown("site", self._name, sites))
+        return self._api.credentials.username or getpass.getuser()
+
+    def instant(self, moment: datetime) -> datetime:
+        return moment.replace(tzinfo=PARIS)
+
+    def machines(self) -> list[Machine]:
+        return [each for each, status in self._described if status.get("hard") != "dead"]
+
+    def vlans(self) -> dict[int, str]:
+        listed = self._api.items(f"{self._root}/vlans")
+        return {int(each["uid"]): each["type"] for each in listed if str(each["uid"]).isdigit()}
+
+    def matching(self, condition: str) -> set[str]:
+        return descriptions.matching(self._oar_resources, condition)
+
+    def planner(self) -> Callable[[Span], list[Booking]]:
+        status = self._api.get(f"{self._root}/status", disks="no")
+        vlans = {int(vlan): each for vlan, each in status.get("vlans", {}).items()}
+        bookings = [
+            Booking(begin, begin + int(job["walltime"]), [name])
+            for name, resource in (status["nodes"] | vlans).items()
+            for job in resource.get("reservations", ())
+            if (begin := _start(job)) and job.get("queue") != "besteffort"
+        ]
+        return lambda span: [b for b in bookings if b.begin < span.end and b.end > span.begin]
+
+    def unfinished_jobs(self, name: str) -> list[Job]:
+        # Not by `state`: that filter misses a job that is being launched.
+        listed = self._api.items(f"{self._root}/jobs", user=self.login, name=name)
+        unfinished = [job for job in map(_job, listed) if job.name == name and not job.has_ended]
+        # The list may lack a waiting job's planned start.
+        return [job for each in unfinished if (job := self.job(each.id)) and not job.has_ended]
+
+    def job(self, job_id: int) -> Job | None:
+        try:
+            return _job(self._api.get(f"{self._root}/jobs/{job_id}"))
+        except RefusedError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    def submit(self, submission: Submission) -> int:
+        start = submission.start
+        body = {
+            "name": submission.name,
+            "resources": submission.request,
+            "command": HOLD,
+            "types": list(submission.types),
+            "queue": submission.queue,
+            "project": submission.project,
+            "reservation": start and f"{start.astimezone(PARIS):%F %T}",
+            "stdout": "/dev/null",
+            "stderr": "/dev/null",
+        }
+        try:
+            job = self._api.post(f"{self._root}/jobs", {k: v for k, v in body.items() if v})
+        except RefusedError as error:
+            raise refusal_in(error.text, submission.request) or error from None
+        return int(job["uid"])
+
+    def granted(self, job: Job) -> Grant:
+        fields = self._api.get(f"{self._root}/jobs/{job.id}")
+        names = set(fields["assigned_nodes"])
+        vlans = [int(vlan) for vlan in fields.get("resources_by_type", {}).get("vlans", ())]
+        types = self.vlans() if vlans else {}
+        hosts = [each.host for each, _ in self._described if each.host.name in names]
+        return Grant(hosts, {vlan: types[vlan] for vlan in vlans})
+
+    def ask_for_more(self, job: Job, seconds: int) -> None:
+        self._api.post(f"{self._root}/jobs/{job.id}/walltime", {"walltime": f"+{clock(seconds)}"})
+
+    def delete(self, job: Job) -> None:
+        try:
+            self._api.delete(f"{self._root}/jobs/{job.id}")
+        except RefusedError as error:
+            if "already killed" not in error.text:
+                raise
+
+    def deploy(
+        self, hosts: Sequence[str], image: str, key: str, vlan: int | None
+    ) -> dict[str, str]:
+        body = {"nodes": hosts, "environment": image, "key": key} | ({"vlan": vlan} if vlan else {})
+        path = f"{self._root}/deployments"
+        path += f"/{self._api.post(path, body)['uid']}"
+        for _ in patiently(DEPLOY_SECONDS):
+            deployment = self._api.get(path)
+            if deployment["status"] not in ("waiting", "processing"):
+                break
+        else:
+            raise ProvisionError(f"{path} has not ended after {DEPLOY_SECONDS} s")
+        # A deployment that has `terminated` may have failed on every node.
+        results = deployment.get("result") or {}
+        reason = (deployment.get("output") or "").strip()[-200:] or "no reason given"
+        return {
+            host: f"imaging failed ({reason})"
+            for host in hosts
+            if results.get(host, {}).get("state") != "OK"
+        }
+
+    def move(self, interfaces: Sequence[str], vlan: int) -> None:
+        """The caller finds out whether it worked: any surprise is reported as `unchanged`."""
+        self._api.post(f"{self._root}/vlans/{vlan}/nodes", list(interfaces))
+
+    @cached_property
+    def _described(self) -> list[tuple[Machine, Fields]]:
+        status = self._api.get(f"{self._root}/status", disks="no", job_details="no")["nodes"]
+        names = {name.partition(".")[0]: name for name in status}
+        clusters = [each["uid"] for each in self._api.items(f"{self._root}/clusters", queues="all")]
+        nodes = in_parallel(
+            lambda cluster: list(self._api.items(f"{self._root}/clusters/{cluster}/nodes")),
+            clusters,
+        )
+        return [
+            (descriptions.machine(name, cluster, node, status[name]), status[name])
+            for cluster, listed in zip(clusters, nodes, strict=True)
+            for node in listed
+            if (name := names.get(node["uid"]))
+        ]
+
+    @cached_property
+    def _oar_resources(self) -> list[Fields]:
+        path = f"{self._root}/internal/oarapi/resources/details.json"
+        return list(self._api.get(path, limit=2**30)["items"])
+
+
+def _start(job: Fields) -> int:
+    return int(job.get("started_at") or job.get("scheduled_at") or 0)
+
+
+def _job(fields: Fields) -> Job:
+    return Job(
+        id=int(fields["uid"]),
+        name=fields.get("name"),
+        owner=fields.get("user", ""),
+        state=fields["state"],
+        types=fields.get("types", ()),
+        starts=datetime.fromtimestamp(_start(fields), UTC) if _start(fields) else None,
+        walltime=int(fields.get("walltime", 0)),
+        message=fields.get("message", ""),
+    )

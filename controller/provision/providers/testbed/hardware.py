@@ -1,0 +1,52 @@
+"""A site's clusters in brief. Pure."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import groupby
+
+from provision.providers.testbed.site import Machine
+
+
+@dataclass(frozen=True)
+class HardwareCluster:
+    """The sizes are those of one node."""
+
+    site: str | None
+    name: str
+    nodes: int
+    free: int
+    cores: int | None
+    memory_mb: int | None
+    disks: str
+    network: str
+    switches: int
+    queues: list[str]
+    exotic: bool
+    max_walltime: int | None
+
+
+def summarise(site: str | None, machines: Iterable[Machine]) -> list[HardwareCluster]:
+    def cluster_of(machine: Machine) -> str:
+        return machine.host.cluster or ""
+
+    clusters = []
+    for name, group in groupby(sorted(machines, key=cluster_of), cluster_of):
+        nodes = list(group)
+        least = min(nodes, key=lambda node: (node.host.capacity or 0, node.host.memory_mb or 0))
+        clusters.append(
+            HardwareCluster(
+                site=site,
+                name=name,
+                nodes=len(nodes),
+                free=sum(node.is_free for node in nodes),
+                cores=least.host.capacity,
+                memory_mb=least.host.memory_mb,
+                disks=least.disks,
+                network=least.network,
+                switches=len({node.host.switch for node in nodes} - {None}),
+                queues=sorted(set(least.queues) - {"admin"}),
+                exotic=least.exotic,
+                max_walltime=least.max_walltime,
+            )
+        )
+    return clusters

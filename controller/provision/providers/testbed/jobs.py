@@ -1,0 +1,175 @@
+"""A cluster's jobs, one on each of its sites, kept in step with our record of them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from provision.errors import InputError, ProvisionError, ShortfallError
+from provision.providers.base import Lease, Order, Reservation
+from provision.providers.testbed.site import Job, Site, Submission
+from provision.providers.testbed.waiting import patiently
+
+RELEASE_SECONDS = 300
+# OAR looks at a request for more time on its scheduler's next round.
+EXTENSION_SECONDS = 75
+
+# None is a lone site that has no name.
+SiteName = str | None
+Sites = Mapping[SiteName, Site]
+
+
+@dataclass(frozen=True)
+class Extension:
+    job: int
+    asked: int
+    granted: int
+    ends: datetime | None
+
+
+def job_name(order: Order) -> str:
+    return f"provision-{order.name}"
+
+
+class Jobs:
+    def __init__(self, order: Order, sites: Sites, blank: Reservation, adopt: int | None) -> None:
+        """`blank` is the record before it has a job, and `adopt` a job that the user made."""
+        self._ledger = order.ledger
+        self._progress = order.progress
+        self._name = job_name(order)
+        self._sites = sites
+        self._blank = blank
+        self._adopt = adopt
+
+    def live(self) -> dict[SiteName, Job]:
+        """On each site that has any, the recorded job or else the oldest."""
+        found = {}
+        for site in self._sites:
+            jobs = [job for job in self._unfinished(site) if not job.is_ending]
+            if jobs:
+                found[site] = min(jobs, key=lambda job: (job.id != self._recorded(site), job.id))
+        return found
+
+    def take_up(self) -> bool:
+        """Record the live jobs if every site has one, and say whether it has."""
+        jobs, held = self.live(), self._ledger.reservation
+        if len(jobs) < len(self._sites):
+            if self._adopt:
+                raise InputError(
+                    f"you have no live job {self._adopt}", hint="Check `provider.job`."
+                )
+            if any(job.is_running for job in jobs.values()):
+                bare = next(site for site in self._sites if site not in jobs)
+                raise ProvisionError(
+                    f"the cluster has no job on {bare}, but still has one on another site",
+                    hint="Run `provision down` first.",
+                )
+            # What an interrupted booking left.
+            if jobs:
+                self.release()
+            return False
+        if not self._are_recorded(jobs):
+            is_ours = self._adopt or (held is not None and held.job is None)
+            is_running = any(job.is_running for job in jobs.values())
+            self._book({s: job.id for s, job in jobs.items()}, adopted=is_running and not is_ours)
+        return True
+
+    def submit(self, submissions: Mapping[SiteName, Submission]) -> None:
+        """On every site or on none."""
+        self._book({})
+        ids: dict[SiteName, int] = {}
+        try:
+            for site, submission in submissions.items():
+                ids[site] = self._sites[site].submit(submission)
+        except ProvisionError as error:
+            if len(self._sites) > 1:
+                self.release()
+            # A failure that is no refusal may have queued a job all the same.
+            elif not isinstance(error, ShortfallError) and self.take_up():
+                raise
+            self._ledger.book(None)
+            raise
+        self._book(ids)
+
+    def wait_until_running(self) -> dict[SiteName, Job]:
+        for _ in patiently():
+            jobs = self.live()
+            waiting = next((job for job in jobs.values() if not job.is_running), None)
+            if len(jobs) < len(self._sites):
+                raise self._give_up(next(site for site in self._sites if site not in jobs))
+            if not waiting:
+                break
+            start = waiting.starts and f"{waiting.starts.astimezone():%a %d %b %H:%M}"
+            self._progress.update(
+                f"job {waiting.id} is waiting; predicted start: {start or 'not known yet'}"
+            )
+        if not self._are_recorded(jobs):
+            self._book({site: job.id for site, job in jobs.items()})
+        return jobs
+
+    def lease(self) -> Lease | None:
+        jobs = self.live()
+        if len(jobs) < len(self._sites):
+            return None
+        # Under another id, as after a resubmission, the nodes that we recorded are not its nodes.
+        running = self._are_recorded(jobs) and all(job.is_running for job in jobs.values())
+        starts = max((job.starts for job in jobs.values() if job.starts), default=None)
+        ends = min((job.ends for job in jobs.values() if job.ends), default=None)
+        return Lease(next(iter(jobs.values())).id, running, starts, ends)
+
+    def extend(self, seconds: int) -> Extension:
+        before = self.live()
+        for site, job in before.items():
+            self._sites[site].ask_for_more(job, seconds)
+        for _ in patiently(EXTENSION_SECONDS):
+            jobs = self.live()
+            if jobs.keys() != before.keys():
+                raise ProvisionError("the job ended before OAR answered")
+            # A round of the scheduler gives at once all that it can.
+            if granted := min(jobs[site].walltime - before[site].walltime for site in jobs):
+                break
+        ends = min((job.ends for job in jobs.values() if job.ends), default=None)
+        return Extension(next(iter(jobs.values())).id, seconds, granted, ends)
+
+    def release(self) -> None:
+        deleted = set()
+        for _ in patiently(RELEASE_SECONDS):
+            jobs = [(site, job) for site in self._sites for job in self._unfinished(site)]
+            if not jobs:
+                return
+            for site, job in jobs:
+                if (site, job.id) not in deleted and not job.is_ending:
+                    self._sites[site].delete(job)
+                    deleted.add((site, job.id))
+        raise ProvisionError(
+            f"OAR has not ended job {jobs[0][1].id} after {RELEASE_SECONDS} s",
+            hint="Run `provision down` again.",
+        )
+
+    def _unfinished(self, name: SiteName) -> list[Job]:
+        site = self._sites[name]
+        if not self._adopt:
+            return site.unfinished_jobs(self._name)
+        job = site.job(self._adopt)
+        return [job] if job and job.owner == site.login and not job.has_ended else []
+
+    def _recorded(self, site: SiteName) -> int | None:
+        held = self._ledger.reservation
+        return held and (held.sites.get(site) if site else held.job)
+
+    def _are_recorded(self, jobs: Mapping[SiteName, Job]) -> bool:
+        return all(job.id == self._recorded(site) for site, job in jobs.items())
+
+    def _book(self, ids: Mapping[SiteName, int], *, adopted: bool = False) -> None:
+        sites = {site: ids.get(site) for site in self._sites if site}
+        first = next(iter(ids.values()), None)
+        self._ledger.book(replace(self._blank, job=first, sites=sites, adopted=adopted))
+
+    def _give_up(self, site: SiteName) -> ProvisionError:
+        details, job_id = "", self._recorded(site)
+        with suppress(ProvisionError):
+            if ended := job_id and self._sites[site].job(job_id):
+                details = f" {ended.id} ({ended.state}: {ended.message})"
+        self.release()
+        self._ledger.book(None)
+        return ProvisionError(f"the job{details} ended before it started")

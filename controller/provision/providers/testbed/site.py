@@ -1,0 +1,156 @@
+"""What the flow asks of a site, whichever way it gets there."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from provision.errors import InputError, ProvisionError, ShortfallError
+from provision.nodes import Host, Route
+from provision.placement.slots import Booking, Span
+
+# The job lasts as long as its command. The walltime ends it, however far that is extended.
+HOLD = "sleep 31536000"
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    name: str | None
+    owner: str
+    state: str
+    types: Sequence[str]
+    starts: datetime | None
+    walltime: int
+    message: str
+
+    @property
+    def is_running(self) -> bool:
+        return self.state.lower() == "running"
+
+    @property
+    def is_ending(self) -> bool:
+        return self.has_ended or self.state.lower() in ("finishing", "toerror")
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state.lower() in ("terminated", "error")
+
+    @property
+    def ends(self) -> datetime | None:
+        return self.starts + timedelta(seconds=self.walltime) if self.starts else None
+
+
+@dataclass(frozen=True)
+class Submission:
+    name: str
+    request: str
+    types: Sequence[str]
+    queue: str | None
+    project: str | None
+    start: datetime | None
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A host that is in service, as its site describes it."""
+
+    host: Host
+    is_free: bool
+    disks: str
+    network: str
+    exotic: bool
+    queues: Collection[str]
+    max_walltime: int | None
+    can_deploy: bool
+    can_join_vlan: bool = True
+    # The secondary interfaces that KaVLAN can move, device → the OS's name. None if unknown.
+    interfaces: Mapping[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Grant:
+    hosts: list[Host]
+    # Id → OAR's type.
+    vlans: Mapping[int, str]
+
+
+class SlotTakenError(ShortfallError):
+    """OAR refused a reservation. `instead` is the start that it offered, in the site's time."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"OAR refused the reservation {reason}", hint="Change `provider.start`.")
+        offer = re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", reason)
+        self.instead = datetime.fromisoformat(offer[0]) if offer else None
+
+
+def refusal_in(answer: str, request: str) -> ProvisionError | None:
+    """What oarsub's words mean. The API passes them on."""
+    if "not enough resources" in answer:
+        return ShortfallError(f"OAR does not have the resources for {request}")
+    if reason := re.search(r"--> KO *(\([^)]*\))?", answer):
+        return SlotTakenError(reason[1] or "")
+    if reason := re.search(r"Bad resource request[^\n]*?(?=\\n|\n|$)", answer):
+        return InputError(f"OAR cannot read {request}: {reason[0]}", hint="Check each `filter`.")
+    return None
+
+
+class Site(ABC):
+    @property
+    @abstractmethod
+    def login(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def gateway(self) -> Route | None:
+        """The hop on the way to its nodes."""
+
+    @abstractmethod
+    def instant(self, moment: datetime) -> datetime:
+        """A moment in the site's own time, with a zone."""
+
+    @abstractmethod
+    def machines(self) -> list[Machine]: ...
+
+    @abstractmethod
+    def vlans(self) -> dict[int, str]:
+        """Id → OAR's type."""
+
+    @abstractmethod
+    def matching(self, condition: str) -> set[str]:
+        """The hosts whose OAR properties meet a condition in SQL."""
+
+    @abstractmethod
+    def planner(self) -> Callable[[Span], list[Booking]]:
+        """For one search: the jobs in a span, less best-effort ones, by host name and VLAN id."""
+
+    @abstractmethod
+    def unfinished_jobs(self, name: str) -> list[Job]:
+        """The user's own. OAR keeps the name when it resubmits a job."""
+
+    @abstractmethod
+    def job(self, job_id: int) -> Job | None: ...
+
+    @abstractmethod
+    def submit(self, submission: Submission) -> int: ...
+
+    @abstractmethod
+    def granted(self, job: Job) -> Grant:
+        """Only for a running job: a waiting one shows a forecast."""
+
+    @abstractmethod
+    def ask_for_more(self, job: Job, seconds: int) -> None:
+        """The scheduler answers later, by changing the job's walltime or not."""
+
+    @abstractmethod
+    def delete(self, job: Job) -> None: ...
+
+    @abstractmethod
+    def deploy(
+        self, hosts: Sequence[str], image: str, key: str, vlan: int | None
+    ) -> dict[str, str]:
+        """Image the hosts, and return why each of those that failed did."""
+
+    @abstractmethod
+    def move(self, interfaces: Sequence[str], vlan: int) -> None: ...

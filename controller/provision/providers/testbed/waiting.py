@@ -1,0 +1,14 @@
+"""Ask a shared server again and again, without being a burden."""
+
+import math
+import time
+from collections.abc import Iterator
+
+
+def patiently(seconds: float = math.inf) -> Iterator[None]:
+    """Yields at once, and then less and less often until the time is up."""
+    began = time.monotonic()
+    yield
+    while (waited := time.monotonic() - began) < seconds:
+        time.sleep(min(30, 1 + waited / 20))
+        yield

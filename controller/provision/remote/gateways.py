@@ -1,0 +1,51 @@
+"""One connection to each gateway, which all the connections through it share."""
+
+import shutil
+import subprocess
+import tempfile
+import threading
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+
+from provision.nodes import Route
+
+_READY = "provision is connected"
+
+
+class Gateways:
+    """The connections last as long as this object, and never outlive its process."""
+
+    def __init__(self) -> None:
+        self._sockets: dict[Route, Path | None] = {}
+        self._lock = threading.Lock()
+
+    def options(self, gateway: Route) -> list[str]:
+        # Once the socket is gone, SSH connects by itself.
+        socket = self._sockets.get(gateway)
+        return ["-o", "ControlMaster=no", "-S", str(socket)] if socket else []
+
+    def connect(self, gateway: Route, command: Sequence[str]) -> None:
+        """A failure is left for the next connection to meet, and to report."""
+        with self._lock:
+            if gateway in self._sockets:
+                return
+            # Not the cluster's folder, as a socket's path must be short.
+            folder = Path(tempfile.mkdtemp(prefix="provision-", dir="/tmp"))
+            options = ["-o", "ControlMaster=yes", "-o", "ControlPersist=no", "-S", f"{folder}/ssh"]
+            master = subprocess.Popen(
+                # `cat` ends when our end of its pipe closes, however we end.
+                [command[0], *options, *command[1:], f"echo {_READY}; cat"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+            )
+            weakref.finalize(self, _close, master, folder)
+            is_ready = any(_READY.encode() in line for line in master.stdout or ())
+            self._sockets[gateway] = folder / "ssh" if is_ready else None
+
+
+def _close(master: subprocess.Popen[bytes], folder: Path) -> None:
+    with master:
+        master.terminate()
+    shutil.rmtree(folder, ignore_errors=True)
