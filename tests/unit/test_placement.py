@@ -1,10 +1,15 @@
 from dataclasses import replace
+from itertools import combinations, product
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from provision.nodes import Host
-from provision.placement import Demand, assign
+from provision.placement import Demand, assign, without_thresholds
+from provision.placement.clustering import LINKAGES, merges
+from provision.placement.demand import SINGLE_HOST, TOPOLOGIES
+from provision.placement.distances import UNREACHABLE, Table
 
 
 def hosts(**clusters):
@@ -93,3 +98,237 @@ def test_hosts_keep_their_roles_when_counts_grow(resources, offered):
     holding = [replace(host, role=before.get(host.name)) for host in offered]
     after = {host.name: host.role for host in assign(grown, holding, strict=False).hosts}
     assert after.items() >= before.items()
+
+
+SIZED = [Host(f"h{cores}", capacity=cores) for cores in (2, 4, 8)]
+
+
+@pytest.mark.parametrize(
+    ("topology", "cores", "granted"),
+    [
+        ("arbitrary", 5, {"h2": 1, "h4": 4}),
+        ("best_proximity", 3, {"h4": 3}),
+        ("single_host", 3, {"h4": 3}),
+        ("single_host", 9, {"h8": 8}),
+        ("single_host_exclusive", 3, {"h4": 3}),
+        ("multiple_hosts_exclusive", 10, {"h2": 2, "h8": 8}),
+        ("multiple_hosts_exclusive", 5, {"h2": 1, "h4": 4}),
+        ("multiple_hosts_exclusive", 15, {"h2": 2, "h4": 4, "h8": 8}),
+        ("different_hosts_exclusive", 2, {"h2": 1, "h4": 1}),
+    ],
+)
+def test_cores_are_granted_by_the_topologys_rule(topology, cores, granted):
+    resources = wanting(a={"cores": cores, "topology": topology})
+    assert assign(resources, SIZED, strict=False).cores == {"a": granted}
+
+
+def test_a_shortfall_of_cores_names_the_rule():
+    dealt = assign(wanting(a={"cores": 9, "topology": "single_host"}), SIZED, strict=True)
+    assert dealt.shortfalls == ["a got 0 of the 9 cores that it needs on one host"]
+
+
+def test_one_sum_of_cores_leaves_another_the_host_that_it_needs():
+    dealt = assign(wanting(a={"cores": 5}, b={"cores": 8}), SIZED, strict=True)
+    assert names(dealt) == {"a": ["h2", "h4"], "b": ["h8"]}
+
+
+FIVE = [Host(name) for name in "abcde"]
+PAIRS = {
+    "ab": 10,
+    "cd": 20,
+    "de": 25,
+    "ce": 30,
+    "bc": 80,
+    "ac": 90,
+    "bd": 95,
+    "ad": 100,
+    "ae": 110,
+    "be": 120,
+}
+
+
+def chosen(pairs=PAIRS, offered=FIVE, pivot=None, **keys):
+    topology = "threshold_proximity" if "threshold" in keys else "best_proximity"
+    resources = wanting(role={**keys, "topology": topology, "near": pivot and "pivot"})
+    resources |= wanting(pivot={"nodes": list(pivot)}) if pivot else {}
+    table = Table((*pair, distance) for pair, distance in pairs.items())
+    return "".join(names(assign(resources, offered, strict=False, distances=table))["role"])
+
+
+@pytest.mark.parametrize(
+    ("keys", "answer"),
+    [
+        ({"count": 2}, "ab"),
+        ({"count": 3}, "cde"),
+        ({"count": 4}, "acde"),
+        ({"count": 3, "threshold": 25}, "cd"),
+        ({"count": 3, "threshold": 30}, "cde"),
+        ({"count": 3, "threshold": 0}, "a"),
+        ({"count": 2, "pivot": "a"}, "bc"),
+        ({"count": 2, "pivot": "a", "threshold": 89}, "b"),
+        ({"count": 1, "pivot": "ce"}, "d"),
+        ({"count": 3, "threshold": 25, "linkage": "min"}, "cde"),
+        ({"count": 3, "threshold": 26, "linkage": "avg"}, "cd"),
+        ({"count": 3, "threshold": 27, "linkage": "avg"}, "cde"),
+        ({"count": 4, "linkage": "min"}, "bcde"),
+    ],
+)
+def test_proximity_follows_the_clustering(keys, answer):
+    assert chosen(**keys) == answer
+
+
+def test_unknown_pairs_come_last_and_unreachable_ones_never():
+    assert chosen({"de": 900}, count=2) == "de"
+    assert chosen({"ab": 1, "bc": 2, "ac": UNREACHABLE}, FIVE[:3], count=3) == "ab"
+    assert chosen({"ab": 1, "bc": 2, "ac": UNREACHABLE}, FIVE[:3], count=3, linkage="avg") == "ab"
+
+
+def test_a_role_grows_around_the_hosts_that_it_holds():
+    assert chosen(offered=[*FIVE[:4], Host("e", role="role")], count=2) == "de"
+
+
+def on_switches(**switches):
+    return [replace(host, switch=host.cluster, cluster=None) for host in hosts(**switches)]
+
+
+def test_proximity_avoids_a_switch_that_another_role_needs():
+    resources = wanting(
+        close={"count": 3, "topology": "best_proximity"}, named={"nodes": "x-[1:4]", "count": 2}
+    )
+    dealt = assign(resources, on_switches(x=4, y=3), strict=True)
+    assert names(dealt) == {"close": ["y-1", "y-2", "y-3"], "named": ["x-1", "x-2"]}
+
+
+def test_another_roles_extras_do_not_cost_a_threshold_its_min():
+    resources = wanting(
+        greedy={"nodes": "x-[1:4]"},
+        close={"count": 3, "min": 3, "topology": "threshold_proximity", "threshold": 50},
+    )
+    dealt = assign(resources, on_switches(x=4, y=2, z=2), strict=False)
+    assert names(dealt) == {"greedy": ["x-4"], "close": ["x-1", "x-2", "x-3"]}
+
+
+def test_what_a_threshold_leaves_goes_to_the_others():
+    resources = wanting(
+        close={"count": 4, "topology": "threshold_proximity", "threshold": 50}, rest={"count": 4}
+    )
+    offered = on_switches(x=2, y=2, z=2)
+    assert [s.granted for s in assign(resources, offered, strict=False).shares] == [2, 4]
+    eased = assign(without_thresholds(resources), offered, strict=False)
+    assert [share.granted for share in eased.shares] == [3, 3]
+
+
+def test_a_demand_accepts_by_name_site_and_filter():
+    host = Host("a-2.lyon.example", site="lyon", filters=("gpu > 0",))
+    assert Demand(nodes="a-[1:2]", site="lyon", filter="gpu > 0").accepts(host)
+    assert Demand(nodes=host.name).accepts(host)
+    for keys in ({"nodes": "a-2.nancy.example"}, {"site": "nancy"}, {"filter": "gpu > 1"}):
+        assert not Demand(count=1, **keys).accepts(host)
+
+
+@st.composite
+def mixed_hosts(draw, most=6):
+    return [
+        Host(
+            f"n-{number}",
+            cluster=draw(st.sampled_from("xy")),
+            site=draw(st.sampled_from("pq")),
+            switch=draw(st.sampled_from("st")),
+            filters=draw(st.sampled_from([(), ("f",)])),
+            capacity=draw(st.sampled_from([2, 3, 8])),
+        )
+        for number in range(draw(st.integers(2, most)))
+    ]
+
+
+@st.composite
+def mixed_demands(draw, topologies=TOPOLOGIES):
+    topology = draw(st.sampled_from(topologies))
+    unit = "cores" if topology in SINGLE_HOST else draw(st.sampled_from(["count", "cores"]))
+    amount = draw(st.integers(1, 2 if unit == "count" or "different" in topology else 11))
+    limits = [{}, {}, {"cluster": "x"}, {"site": "p"}, {"filter": "f"}, {"nodes": "n-[1:3]"}]
+    return Demand(
+        **{unit: amount, **draw(st.sampled_from(limits))},
+        min=draw(st.integers(0, amount)),
+        topology=topology,
+        threshold=draw(st.sampled_from([50, 200])) if topology == "threshold_proximity" else None,
+    )
+
+
+def mixed_requests(entries=1, **options):
+    each = st.lists(mixed_demands(**options), min_size=1, max_size=entries).map(tuple)
+    return st.dictionaries(st.sampled_from("abc"), each, min_size=2)
+
+
+@given(mixed_requests(entries=2), mixed_hosts(12).flatmap(st.permutations), st.booleans())
+def test_no_topology_shares_a_host_or_minds_their_order(resources, offered, strict):
+    dealt = assign(resources, offered, strict=strict)
+    assert len({host.name for host in dealt.hosts}) == len(dealt.hosts)
+    assert assign(resources, reversed(offered), strict=strict).hosts == dealt.hosts
+    for share in dealt.shares:
+        assert all(map(share.demand.accepts, share.hosts))
+        assert share.demand.topology not in SINGLE_HOST or len(share.hosts) <= 1
+        if share.demand.cores:
+            assert all(0 < host.cores <= host.capacity for host in share.hosts)
+            assert sum(host.cores for host in share.hosts) == share.granted <= share.demand.cores
+
+
+@given(mixed_requests(), mixed_hosts(12), st.booleans())
+def test_dealing_again_changes_nothing(resources, offered, strict):
+    first = assign(resources, offered, strict=strict)
+    roles = {host.name: host.role for host in first.hosts}
+    holding = [replace(host, role=roles.get(host.name)) for host in offered]
+    assert first.shortfalls or assign(resources, holding, strict=strict).cores == first.cores
+
+
+@given(
+    mixed_requests(topologies=[each for each in TOPOLOGIES if each != "threshold_proximity"]),
+    mixed_hosts(),
+    st.booleans(),
+)
+def test_a_shortfall_means_that_brute_force_fails_too(resources, offered, strict):
+    asking = [demand for (demand,) in resources.values()]
+
+    def meets(demand, taken):
+        worths = [demand.worth(host) for host in taken if demand.accepts(host)]
+        got = max(worths, default=0) if demand.topology in SINGLE_HOST else sum(worths)
+        return got >= (demand.asked if strict else demand.min)
+
+    possible = any(
+        all(
+            meets(demand, [h for h, owner in zip(offered, owners, strict=True) if owner == index])
+            for index, demand in enumerate(asking)
+        )
+        for owners in product(range(len(asking)), repeat=len(offered))
+    )
+    assert (not assign(resources, offered, strict=strict).shortfalls) == possible
+
+
+EIGHT = [Host(name) for name in "abcdefgh"]
+tables = st.fixed_dictionaries(
+    dict.fromkeys(combinations("abcdefgh", 2), st.sampled_from([0, 1, 2, 3, 5, 8, UNREACHABLE]))
+)
+
+
+@given(tables, st.integers(1, 8), st.integers(0, 8), st.sampled_from([None, "d"]))
+def test_a_threshold_answer_is_a_clique(pairs, count, threshold, pivot):
+    answer = chosen(pairs, EIGHT, pivot, count=count, threshold=threshold) + (pivot or "")
+    assert all(pairs[pair] <= threshold for pair in combinations(sorted(answer), 2))
+
+
+@given(tables, st.sampled_from(list(LINKAGES)))
+def test_merges_are_those_of_the_textbook_algorithm(pairs, linkage):
+    combine = {"max": max, "min": min, "avg": lambda a, b: (a + b) // 2}[linkage]
+    matrix = Table((*pair, distance) for pair, distance in pairs.items())(EIGHT)
+    apart = {(i, j): matrix[i][j] for i, j in combinations(range(8), 2)}
+    expected = []
+    while reachable := [(d, *pair) for pair, d in apart.items() if d < UNREACHABLE]:
+        expected.append(min(reachable))
+        _, kept, gone = expected[-1]
+        for other in {index for pair in apart for index in pair} - {kept, gone}:
+            near, far = (tuple(sorted((other, each))) for each in (kept, gone))
+            # Infinity halved is NaN, which is as far out of reach.
+            apart[near] = min(UNREACHABLE, combine(apart[near], apart[far]))
+        apart = {pair: distance for pair, distance in apart.items() if gone not in pair}
+    found = merges(matrix, LINKAGES[linkage])
+    assert [(distance, first[0], second[0]) for distance, first, second in found] == expected

@@ -1,148 +1,122 @@
-"""Deal hosts to roles, and say how the result compares with the request."""
+"""Deal hosts to roles."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from provision.nodes import Host
-from provision.placement.demand import Demand, Resources
+from provision.placement.demand import Resources
+from provision.placement.distances import Distances, nominal
+from provision.placement.names import by_name
+from provision.placement.pool import Pool
+from provision.placement.promises import promise
+from provision.placement.share import Distribution, Share
+from provision.placement.topologies import Basket, choose, retain
+
+Rule = Callable[[Share, Basket, Sequence[Host]], Basket]
 
 
-@dataclass
-class Share:
-    """What one demand got."""
-
-    role: str
-    demand: Demand
-    needed: int
-    granted: int = 0
-    hosts: list[Host] = field(default_factory=list)
-
-    def accepts(self, host: Host) -> bool:
-        return self.demand.cluster in (None, host.cluster)
-
-    @property
-    def is_met(self) -> bool:
-        return self.granted >= self.needed
-
-
-@dataclass(frozen=True)
-class Distribution:
-    shares: Sequence[Share]
-
-    HEADER = ("Role", "Cluster", "Asked", "Needed", "Got", "Nodes")
-
-    @property
-    def roles(self) -> dict[str, list[Host]]:
-        roles: dict[str, list[Host]] = {}
-        for share in self.shares:
-            roles.setdefault(share.role, []).extend(share.hosts)
-        return roles
-
-    @property
-    def hosts(self) -> list[Host]:
-        return [replace(host, role=share.role) for share in self.shares for host in share.hosts]
-
-    @property
-    def shortfalls(self) -> list[str]:
-        return [
-            f"{share.role} got {share.granted} of the {share.needed} nodes that it needs"
-            + (f" from {share.demand.cluster}" if share.demand.cluster else "")
-            for share in self.shares
-            if not share.is_met
-        ]
-
-    @property
-    def rows(self) -> list[list[str]]:
-        return [
-            [
-                share.role,
-                share.demand.cluster or "any",
-                *map(str, (share.demand.count, share.needed, share.granted)),
-                ", ".join(host.name for host in share.hosts),
-            ]
-            for share in self.shares
-        ]
-
-
-def assign(resources: Resources, hosts: Iterable[Host], *, strict: bool) -> Distribution:
+def assign(
+    resources: Resources,
+    hosts: Iterable[Host],
+    *,
+    strict: bool,
+    distances: Distances | None = None,
+) -> Distribution:
     """Hosts keep the roles that they hold. Then every `min` is met, and the rest dealt round."""
+    attempt = partial(_attempt, resources, by_name(hosts), strict, distances or nominal)
+    dealt = attempt(minimums_first=False)
+    if not strict and any(s.demand.needs_distances and not s.is_met for s in dealt.shares):
+        # Promises know nothing of distances: another role's extras may have split a close group.
+        careful = attempt(minimums_first=True)
+        return dealt if careful.shortfalls else careful
+    return dealt
+
+
+def _attempt(
+    resources: Resources,
+    hosts: list[Host],
+    strict: bool,
+    distances: Distances,
+    *,
+    minimums_first: bool,
+) -> Distribution:
     shares = [
-        Share(role, demand, needed=demand.count if strict else demand.min)
+        Share(role, demand, needed=demand.asked if strict else demand.min)
         for role, demands in resources.items()
         for demand in demands
     ]
-    # Those that name a cluster go first, or the others would take their hosts.
-    choosiest_first = sorted(shares, key=lambda share: share.demand.cluster is None)
 
-    free = []
-    for host in sorted(hosts, key=lambda host: _natural(host.name)):
-        for share in choosiest_first:
-            if (
-                share.role == host.role
-                and share.accepts(host)
-                and share.granted < share.demand.count
-            ):
-                share.hosts.append(host)
-                share.granted += 1
-                break
-        else:
-            free.append(host)
+    def by_topology(share: Share, empty: Basket, usable: Sequence[Host]) -> Basket:
+        pivots = [
+            host
+            for other in shares
+            if other is share or other.role == share.demand.near
+            for host in other.hosts
+        ]
+        return choose(empty, usable, pivots, distances)
 
-    _grant(shares, free)
-    for share in choosiest_first:
-        chosen = _choose(share, [host for host in free if share.accepts(host)])
-        share.hosts += chosen
-        taken = {host.name for host in chosen}
-        free = [host for host in free if host.name not in taken]
+    _keep_roles(shares, hosts)
+    # The second round hands out what a topology had to leave.
+    for only_minimums in (minimums_first, False):
+        taken = {host.name for share in shares for host in share.hosts}
+        free = [host for host in hosts if host.name not in taken]
+        _deal(shares, free, by_topology, only_minimums=only_minimums)
+    for share in shares:
+        share.hosts = by_name(share.hosts)
+        share.grant_cores()
     return Distribution(shares)
 
 
-def _grant(shares: list[Share], free: list[Host]) -> None:
-    """Settle the numbers before any host is picked. The key None counts all free hosts."""
-    left = Counter(host.cluster for host in free)
-    left[None] = len(free)
-
-    def give(share: Share, limit: int) -> bool:
-        pools = {None, share.demand.cluster}
-        if share.granted >= limit or not all(left[pool] for pool in pools):
-            return False
-        left.subtract(pools)
-        share.granted += 1
-        return True
-
-    for share in shares:
-        while give(share, share.demand.min):
-            pass
-    by_role: dict[str, list[Share]] = {}
-    for share in shares:
-        by_role.setdefault(share.role, []).append(share)
-    waiting = list(by_role.values())
-    while waiting:
-        waiting = [role for role in waiting if any(give(s, s.demand.count) for s in role)]
-
-
-def _choose(share: Share, candidates: list[Host]) -> list[Host]:
-    if share.demand.topology == "best_proximity":
-        # Beside the hosts that it has, else under the fullest switch of the fullest cluster.
-        held = {(host.cluster, host.switch) for host in share.hosts}
-        switches = Counter((host.cluster, host.switch) for host in candidates)
-        clusters = Counter(host.cluster for host in candidates)
-        wanted = share.granted - len(share.hosts)
-        candidates = sorted(
-            candidates,
-            key=lambda host: (
-                (host.cluster, host.switch) not in held,
-                switches[host.cluster, host.switch] < wanted,
-                (-clusters[host.cluster], host.cluster or ""),
-                (-switches[host.cluster, host.switch], host.switch or ""),
-            ),
+def _keep_roles(shares: list[Share], hosts: list[Host]) -> None:
+    unheld = [host for host in hosts if not host.role]
+    for role in {host.role for host in hosts if host.role}:
+        # The entry with the fewest other hosts to turn to goes first.
+        entries = sorted(
+            (share for share in shares if share.role == role),
+            key=lambda share: sum(map(share.can_use, unheld)) - share.demand.asked,
         )
-    return candidates[: share.granted - len(share.hosts)]
+        held = [host for host in hosts if host.role == role]
+        _deal(entries, held, lambda _, empty, usable: retain(empty, usable))
 
 
-def _natural(name: str) -> tuple[list[str | int], str]:
-    """Sorts node-2 before node-10."""
-    parts = re.split(r"([0-9]+)", name)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+def _deal(
+    shares: list[Share], free: list[Host], rule: Rule, *, only_minimums: bool = False
+) -> None:
+    """Promise each share its due, then let each pick whatever leaves the other promises whole."""
+    least = {share: share.lacks(share.demand.min) for share in shares}
+    most = least if only_minimums else {share: share.lacks(share.demand.asked) for share in shares}
+    if not free or not any(most.values()):
+        return
+    pool = promise(Pool(shares, free), least, most)
+    for share in _in_picking_order(shares):
+        if not most[share]:
+            continue
+        pool.withdraw(share)
+        usable = [host for host in free if share.can_use(host)]
+        basket = rule(share, Basket(share.demand, most[share], pool), usable)
+        share.hosts += basket.hosts
+        taken = {host.name for host in basket.hosts}
+        pool, free = basket.pool, [host for host in free if host.name not in taken]
+
+
+def _in_picking_order(shares: list[Share]) -> list[Share]:
+    """The hardest to please first, but each after the role that it is to be near."""
+
+    def ease(share: Share) -> tuple[int, int]:
+        demand = share.demand
+        if demand.needs_distances:
+            return (1 if demand.threshold is None else 0), -demand.asked
+        return (3 if demand.topology == "arbitrary" else 2), 0
+
+    ordered: dict[Share, None] = {}
+
+    def place(share: Share) -> None:
+        if share not in ordered:
+            for pivot in shares:
+                if pivot.role == share.demand.near:
+                    place(pivot)
+            ordered[share] = None
+
+    for share in sorted(shares, key=ease):
+        place(share)
+    return list(ordered)

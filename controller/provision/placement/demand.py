@@ -1,8 +1,15 @@
-"""The `resources` section: how many nodes each role asks for."""
+"""The `resources` section: what each role asks for."""
 
-from typing import Annotated, Any
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+from itertools import accumulate
+from typing import Annotated, Any, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     ValidationInfo,
@@ -11,37 +18,182 @@ from pydantic import (
     model_validator,
 )
 
-from provision.schema import Model, context_of
-from provision.schema.values import Label, matching, one_of, one_or_more, single_if_alone
+from provision.nodes import Host
+from provision.placement.names import MOST_NODES, expand, spellings
+from provision.schema import Model, context_of, refuse_all, suggest
+from provision.schema.values import Label, as_list, matching, one_of, one_or_more, single_if_alone
 
-MOST_NODES = 10_000
+MOST_CORES = 1_000_000
+PROXIMITY = ("best_proximity", "threshold_proximity")
+SINGLE_HOST = ("single_host", "single_host_exclusive")
+TOPOLOGIES = (
+    "arbitrary",
+    *PROXIMITY,
+    *SINGLE_HOST,
+    "multiple_hosts_exclusive",
+    "different_hosts_exclusive",
+)
+
+
+def _host_names(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    names: list[str] = []
+    for pattern in patterns:
+        names += expand(pattern)
+        if len(names) > MOST_NODES:
+            raise ValueError(f"these are over the limit of {MOST_NODES:,} hosts")
+    for name, times in Counter(names).items():
+        if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
+            raise ValueError(f"{name!r} should be a host's name, or a range such as n-[1:4]")
+        if times > 1:
+            raise ValueError(f"{name} is listed more than once")
+    return tuple(names)
+
+
+def _enclosable(condition: str) -> str:
+    """It goes into OAR's request as {(condition)}, and must stay in there."""
+    condition = re.sub(r"\s*\n\s*|\t", " ", condition.strip())
+    if not condition:
+        raise ValueError("should not be empty")
+    bare = re.sub(r"'[^']*'", " ", condition)
+    if "'" in bare:
+        raise ValueError(f"{condition!r} has a quote that is never closed")
+    odd = re.search(r"[{}\\\"`]|[^ -~]", condition) or re.search(r"[;$#]|--|/\*|\*/", bare)
+    if odd:
+        advice = "; put text in single quotes" if odd[0] == '"' else ""
+        raise ValueError(f"{condition!r} holds {odd[0]!r}, which a filter cannot have{advice}")
+    depths = list(accumulate((each == "(") - (each == ")") for each in bare))
+    if min(depths) < 0 or depths[-1]:
+        raise ValueError(f"the parentheses of {condition!r} do not match")
+    return condition
+
+
+def _provider(info: ValidationInfo) -> str | None:
+    if not (context := context_of(info)):
+        return None
+    kind = context.peek("provider", "type") or context.peek("provider")
+    return kind.lower() if isinstance(kind, str) else "local"
 
 
 class Demand(Model):
-    count: Annotated[int, Field(ge=1, le=MOST_NODES)]
+    # Exactly one of these two is set.
+    count: Annotated[int, Field(ge=1, le=MOST_NODES)] | None = None
+    cores: Annotated[int, Field(ge=1, le=MOST_CORES)] | None = None
+    # In the same unit.
     min: Annotated[int, Field(ge=0)] = 1
+    spare: Annotated[int, Field(ge=0, le=MOST_NODES)] = 0
+    site: Label | None = None
     cluster: Label | None = None
-    topology: Annotated[str, one_of("arbitrary", "best_proximity")] = "arbitrary"
+    nodes: Annotated[tuple[str, ...], BeforeValidator(as_list), AfterValidator(_host_names)] = ()
+    filter: Annotated[str, AfterValidator(_enclosable)] | None = None
+    topology: Annotated[str, one_of(*TOPOLOGIES)] = "arbitrary"
+    # In microseconds.
+    threshold: Annotated[int, Field(ge=0)] | None = None
+    linkage: Annotated[str, one_of("max", "avg", "min")] = "max"
+    near: str | None = None
+
+    @property
+    def asked(self) -> int:
+        """How many hosts or cores."""
+        return self.cores or self.count or 0
+
+    @property
+    def needs_capacities(self) -> bool:
+        return bool(self.cores) and self.topology != "different_hosts_exclusive"
+
+    @property
+    def needs_distances(self) -> bool:
+        return self.topology in PROXIMITY
+
+    def accepts(self, host: Host) -> bool:
+        return (
+            self.cluster in (None, host.cluster)
+            and self.site in (None, host.site)
+            and (not self.filter or self.filter in host.filters)
+            and (not self.nodes or any(name in self.nodes for name in spellings(host.name)))
+        )
+
+    def worth(self, host: Host) -> int:
+        """How much of what is asked the host can give."""
+        return (host.capacity or 0) if self.needs_capacities else 1
 
     @model_validator(mode="before")
     @classmethod
-    def _from_count(cls, value: Any) -> Any:
-        return {"count": value} if isinstance(value, str | int) else value
+    def _with_count(cls, value: Any) -> Any:
+        if isinstance(value, str | int):
+            return {"count": value}
+        if isinstance(value, dict) and value.get("count") is None and value.get("cores") is None:
+            # What is wrong with `nodes` is said when its own turn comes.
+            with suppress(ValueError, TypeError):
+                named = _host_names(tuple(as_list(value.get("nodes") or ())))
+                return {**value, "count": len(named) or None}
+        return value
 
     @field_validator("min")
     @classmethod
-    def _within_count(cls, least: int, info: ValidationInfo) -> int:
-        if least > info.data.get("count", least):
-            raise ValueError(f"{least} is more than the count of {info.data['count']}")
+    def _within_asked(cls, least: int, info: ValidationInfo) -> int:
+        if least > (count := info.data.get("count") or least):
+            raise ValueError(f"{least} is more than the count of {count}")
+        if least > (cores := info.data.get("cores") or least):
+            raise ValueError(f"{least} is more than the {cores} cores asked for")
         return least
 
-    @field_validator("cluster")
+    @field_validator("site", "cluster", "nodes")
     @classmethod
-    def _not_local(cls, cluster: str | None, info: ValidationInfo) -> str | None:
+    def _not_local(cls, value: Any, info: ValidationInfo) -> Any:
+        if value and _provider(info) == "local":
+            things = "named nodes" if info.field_name == "nodes" else f"{info.field_name}s"
+            raise ValueError(f"the local provider has no {things}")
+        return value
+
+    @field_validator("filter", "spare")
+    @classmethod
+    def _needs_scheduler(cls, value: Any, info: ValidationInfo) -> Any:
+        if value and (provider := _provider(info)) in ("local", "ssh"):
+            raise ValueError(f"only the oar and g5k providers take this, not {provider}")
+        return value
+
+    @field_validator("near")
+    @classmethod
+    def _is_a_role(cls, role: str | None, info: ValidationInfo) -> str | None:
         context = context_of(info)
-        if cluster and context and context.peek("provider", "type", default="local") == "local":
-            raise ValueError("the local provider has no clusters")
-        return cluster
+        if role and context and role not in (known := context.keys("resources")):
+            raise ValueError(f"`resources` has no node role {role!r}; {suggest(role, known)}")
+        return role
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        refuse_all(((key,), message) for key, message in self._contradictions())
+        return self
+
+    def _contradictions(self) -> Iterator[tuple[str, str]]:
+        if not self.asked:
+            yield "count", "this key is required, unless there is `cores` or `nodes`"
+        if self.count and self.cores:
+            yield "cores", "ask for `count` hosts or for `cores`, not both"
+        if self.count and self.count > 1 and self.topology in SINGLE_HOST:
+            yield "topology", f"{self.topology} is one host, not {self.count}; ask for `cores`"
+        if not self.needs_capacities and self.asked > MOST_NODES:
+            yield "cores", f"one core on each host is over the limit of {MOST_NODES:,} hosts"
+        if self.nodes and not self.needs_capacities and self.asked + self.spare > len(self.nodes):
+            wanted = f"{self.asked} asked for" + (f" and {self.spare} spare" if self.spare else "")
+            yield "nodes", f"these are {len(self.nodes)}, too few for the {wanted}"
+        if self.topology == "threshold_proximity" and self.threshold is None:
+            yield "topology", "threshold_proximity needs a `threshold`, in microseconds"
+        if self.topology != "threshold_proximity" and self.threshold is not None:
+            yield "threshold", "this needs `topology: threshold_proximity`"
+        for key, is_set in (("near", self.near), ("linkage", self.linkage != "max")):
+            if is_set and not self.needs_distances:
+                yield key, "this needs `topology: best_proximity` or `threshold_proximity`"
+
+
+def _no_circle(resources: Mapping[str, tuple[Demand, ...]]) -> Mapping[str, tuple[Demand, ...]]:
+    pivots = {role: [d.near for d in demands if d.near] for role, demands in resources.items()}
+    try:
+        TopologicalSorter(pivots).prepare()
+    except CycleError as error:
+        circle = error.args[1][::-1]
+        refuse_all([((circle[0],), f"`near` goes round in a circle: {' → '.join(circle)}")])
+    return resources
 
 
 RoleName = Annotated[
@@ -57,4 +209,13 @@ Demands = Annotated[
     BeforeValidator(one_or_more),
     WrapSerializer(single_if_alone),
 ]
-Resources = dict[RoleName, Demands]
+Resources = Annotated[dict[RoleName, Demands], AfterValidator(_no_circle)]
+
+
+def without_thresholds(resources: Resources) -> Resources:
+    """For when the real distances are not known yet, and nominal ones must not refuse anything."""
+    eased = {"topology": "best_proximity", "threshold": None}
+    return {
+        role: tuple(d if d.threshold is None else d.model_copy(update=eased) for d in demands)
+        for role, demands in resources.items()
+    }

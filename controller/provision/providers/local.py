@@ -3,7 +3,8 @@
 import hashlib
 import re
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
@@ -12,6 +13,8 @@ from provision import paths
 from provision.collection import machine
 from provision.errors import InputError, ProvisionError
 from provision.nodes import PORT_OFFSETS, Host
+from provision.placement import Demand, without_thresholds
+from provision.placement.demand import SINGLE_HOST
 from provision.providers.base import (
     Order,
     Provider,
@@ -56,17 +59,20 @@ class Local(Provider):
         super().__init__(order)
         self.ssh = Ssh(order.folder)
         self._spec = spec
-        self._roles = {
-            f"{role}-{number}": role
+        # No two nodes are any distance apart.
+        self.resources = without_thresholds(order.resources)
+        self._hosts = [
+            Host(f"{role}-{number}", role=role, capacity=cores)
             for role, demands in order.resources.items()
-            for number in range(1, sum(demand.count for demand in demands) + 1)
-        }
+            for number, cores in enumerate(_sizes(demands, spec.cores or machine.cores()), 1)
+        ]
+        self._roles = {host.name: str(host.role) for host in self._hosts}
         self._needed_mb = sum(order.memory_mb[role] for role in self._roles.values())
         self._cores = spec.cores or max(1, machine.cores() // len(self._roles))
         self._seed = hashlib.sha256(bytes(order.folder)).digest()
 
     def offer(self) -> list[Host]:
-        return [Host(name, role=role) for name, role in self._roles.items()]
+        return [replace(host, cores=host.capacity or self._cores) for host in self._hosts]
 
     def default_base_dir(self, visit: Visit) -> str:
         return str(paths.home() / "nodes")
@@ -93,15 +99,13 @@ class Local(Provider):
         free = self._free_offsets(taken=set(held.values()))
         offsets = {name: held.get(name) or next(free) for name in self._roles}
         return [
-            Host(
-                name,
-                role=role,
-                address=self._address(offsets[name]),
-                port_offset=offsets[name],
-                memory_mb=self._spec.memory or self._share_mb(role),
-                cores=self._cores,
+            replace(
+                host,
+                address=self._address(offsets[host.name]),
+                port_offset=offsets[host.name],
+                memory_mb=self._spec.memory or self._share_mb(self._roles[host.name]),
             )
-            for name, role in self._roles.items()
+            for host in self.offer()
         ]
 
     def _share_mb(self, role: str) -> int | None:
@@ -130,6 +134,18 @@ class Local(Provider):
         except FileExistsError:
             return claim.readlink() == self.order.folder
         return True
+
+
+def _sizes(demands: Iterable[Demand], most: int) -> Iterator[int | None]:
+    """The cores of each node that a role needs. None is an even share of the machine."""
+    for demand in demands:
+        if not demand.cores:
+            yield from [None] * demand.asked
+        elif demand.topology in SINGLE_HOST:
+            yield demand.cores
+        else:
+            each = most if demand.needs_capacities else 1
+            yield from (min(each, left) for left in range(demand.cores, 0, -each))
 
 
 def _is_free(port: int) -> bool:

@@ -1,33 +1,20 @@
 """Machines that the user already has."""
 
-import re
 from collections import Counter
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from provision.nodes import Host
-from provision.placement.demand import MOST_NODES
+from provision.placement import DistanceSource
+from provision.placement.demand import MOST_CORES
+from provision.placement.names import expand
 from provision.providers.base import Order, Provider, ProviderSpec, RemoteFolder
 from provision.remote.ssh import Ssh, parse_destination
 from provision.remote.visit import Visit
 from provision.schema import Model
 from provision.schema.values import File, Label, matching, one_or_more
-
-
-def expand(pattern: str) -> list[str]:
-    """n[1:3] is n1, n2 and n3; n[08:10] keeps the width."""
-    span = re.search(r"\[([0-9]+):([0-9]+)\]", pattern)
-    if not span:
-        return [pattern]
-    numbers, tails = range(int(span[1]), int(span[2]) + 1), expand(pattern[span.end() :])
-    if not numbers:
-        raise ValueError(f"the range {span[0]} runs backwards")
-    if (numbers.stop - numbers.start) * len(tails) > MOST_NODES:
-        raise ValueError(f"{pattern!r} is over the limit of {MOST_NODES:,} hosts")
-    head = pattern[: span.start()]
-    return [f"{head}{number:0{len(span[1])}}{tail}" for number in numbers for tail in tails]
 
 
 def _destinations(pattern: str) -> str:
@@ -41,8 +28,10 @@ class HostEntry(Model):
     address: Annotated[str, matching(r"[A-Za-z0-9.-]+", "should be a name or address")] | None = (
         None
     )
+    site: Label | None = None
     cluster: Label | None = None
     switch: Label | None = None
+    cores: Annotated[int, Field(ge=1, le=MOST_CORES)] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -56,6 +45,7 @@ class SshSpec(ProviderSpec):
     user: Annotated[str, matching(r"\w[\w.@-]*", "is not a login name")] | None = None
     key: File | None = None
     base_dir: RemoteFolder | None = None
+    distances: DistanceSource | None = None
 
     @field_validator("hosts")
     @classmethod
@@ -79,6 +69,9 @@ def _hosts(entries: tuple[HostEntry, ...], user: str | None) -> list[Host]:
             address=entry.address,
             cluster=entry.cluster,
             switch=entry.switch,
+            site=entry.site,
+            capacity=entry.cores,
+            cores=entry.cores,
         )
         for entry, route in routes
     ]

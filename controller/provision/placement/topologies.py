@@ -1,0 +1,155 @@
+"""Which of the hosts that a share can use it takes: one rule for each topology."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from provision.nodes import Host
+from provision.placement.clustering import LINKAGES, absorb, merges
+from provision.placement.demand import SINGLE_HOST, Demand
+from provision.placement.distances import UNREACHABLE, Distances
+from provision.placement.pool import Pool
+
+
+@dataclass
+class Basket:
+    """Hosts taken out of a pool, which holds back those that other shares cannot do without."""
+
+    demand: Demand
+    wanted: int
+    pool: Pool
+    hosts: list[Host] = field(default_factory=list)
+    amount: int = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self.amount >= self.wanted
+
+    def fork(self) -> "Basket":
+        return replace(self, pool=self.pool.copy(), hosts=[*self.hosts])
+
+    def add(self, host: Host) -> bool:
+        if taken := self.pool.take(host):
+            self.hosts.append(host)
+            self.amount += self.demand.worth(host)
+        return taken
+
+    def filled_from(self, hosts: Iterable[Host]) -> "Basket":
+        basket = self.fork()
+        for host in hosts:
+            if basket.is_full:
+                break
+            basket.add(host)
+        return basket
+
+    def or_largest_of(self, hosts: Sequence[Host], empty: "Basket") -> "Basket":
+        """Small hosts taken first can leave no room for the large ones that make the amount."""
+        if self.is_full or not self.demand.needs_capacities:
+            return self
+        largest = empty.filled_from(sorted(hosts, key=_size, reverse=True))
+        return largest if largest.amount > self.amount else self
+
+
+def choose(
+    empty: Basket, hosts: Sequence[Host], pivots: Sequence[Host], distances: Distances
+) -> Basket:
+    """`hosts` come in name order, which breaks every tie."""
+    demand = empty.demand
+    if demand.needs_distances:
+        # Aim at what can be had, so as to get the closest hosts that make it.
+        empty = replace(empty, wanted=min(empty.wanted, _in_order(empty, hosts).amount))
+        if empty.is_full:
+            return empty
+        return (
+            _around(empty, hosts, pivots, distances)
+            if pivots
+            else _closest(empty, hosts, distances)
+        )
+    if demand.topology in SINGLE_HOST:
+        return _one_host(empty, hosts)
+    if demand.topology == "different_hosts_exclusive":
+        return empty.filled_from(sorted(hosts, key=_size))
+    if demand.topology == "multiple_hosts_exclusive" and demand.cores:
+        return _least_waste(empty, hosts)
+    return _in_order(empty, hosts)
+
+
+def retain(empty: Basket, hosts: Sequence[Host]) -> Basket:
+    """Among the hosts that hold the role already. Taking the small ones first keeps the most."""
+    if empty.demand.topology in SINGLE_HOST:
+        return _one_host(empty, hosts)
+    return _in_order(empty, sorted(hosts, key=empty.demand.worth))
+
+
+def _in_order(empty: Basket, hosts: Sequence[Host]) -> Basket:
+    return empty.filled_from(hosts).or_largest_of(hosts, empty)
+
+
+def _one_host(empty: Basket, hosts: Sequence[Host]) -> Basket:
+    """The smallest that is large enough, or else the largest."""
+    basket = empty.fork()
+    worth = empty.demand.worth
+    for host in sorted(hosts, key=lambda host: (-min(worth(host), empty.wanted), _size(host))):
+        if basket.add(host):
+            break
+    return basket
+
+
+def _least_waste(empty: Basket, hosts: Sequence[Host]) -> Basket:
+    """The largest that fits within what is missing, again and again; then the smallest."""
+    basket, too_large = empty.fork(), []
+    for host in sorted(hosts, key=_size, reverse=True):
+        if basket.amount + _size(host) <= basket.wanted:
+            basket.add(host)
+        else:
+            too_large.append(host)
+    return basket.filled_from(sorted(too_large, key=_size)).or_largest_of(hosts, empty)
+
+
+def _around(
+    empty: Basket, hosts: Sequence[Host], pivots: Sequence[Host], distances: Distances
+) -> Basket:
+    basket, everyone = empty.fork(), [*hosts, *pivots]
+    for _ in absorb(
+        distances(everyone),
+        LINKAGES[empty.demand.linkage],
+        group=range(len(hosts), len(everyone)),
+        others=range(len(hosts)),
+        admit=lambda index: basket.add(hosts[index]),
+        limit=_limit(empty.demand),
+    ):
+        if basket.is_full:
+            break
+    return basket
+
+
+def _closest(empty: Basket, hosts: Sequence[Host], distances: Distances) -> Basket:
+    """The first group to grow large enough, or else the largest, the latest among equals."""
+    if (alone := _one_host(empty, hosts)).is_full:
+        return alone
+    matrix, linkage = distances(hosts), LINKAGES[empty.demand.linkage]
+    worths = [empty.demand.worth(host) for host in hosts]
+
+    def worth_of(group: list[int]) -> int:
+        return sum(worths[index] for index in group)
+
+    groups: dict[int, list[int]] = {}
+    for _, first, second in merges(matrix, linkage, _limit(empty.demand)):
+        groups.pop(first[0], None)
+        groups.pop(second[0], None)
+        groups[first[0]] = first + second
+        if worth_of(first + second) >= empty.wanted:
+            larger, smaller = sorted((first, second), key=worth_of, reverse=True)
+            nearest_first = absorb(matrix, linkage, larger, smaller, admit=lambda _: True)
+            basket = _in_order(empty, [hosts[index] for index in (*larger, *nearest_first)])
+            if basket.is_full:
+                return basket
+    baskets = [_in_order(empty, [hosts[index] for index in group]) for group in groups.values()]
+    return max(reversed([alone, *baskets]), key=lambda basket: basket.amount)
+
+
+def _limit(demand: Demand) -> float:
+    return UNREACHABLE if demand.threshold is None else demand.threshold
+
+
+def _size(host: Host) -> int:
+    return host.capacity or 0
