@@ -9,3 +9,36 @@ def in_lab(lab, tmp_path):
     lab.reset()
     with Provision(tmp_path, lab.enter) as command:
         yield command
+
+
+@pytest.fixture(params=["oar", "g5k"])
+def transport(request):
+    return request.param
+
+
+@pytest.fixture
+def cluster(transport, lab, in_lab):
+    """Gives the text of a file for bare nodes, through each transport in turn."""
+    in_lab.write(
+        f"username: alice\npassword: alice-password\nverify_ssl: {lab.ca_file}", "credentials.yaml"
+    )
+    way_in = {
+        "oar": {"frontend": "frontend"},
+        "g5k": {
+            "site": "north",
+            "api": "https://api.lab.test/stable",
+            "credentials": "credentials.yaml",
+        },
+    }[transport]
+
+    def text(resources="{master: {count: 1, cluster: alpha}}", distribution="strict", **provider):
+        keys = {"type": transport, **way_in, "image": "debian12-min", **provider}
+        listed = ", ".join(f"{key}: {value}" for key, value in keys.items() if value)
+        return f"""
+        name: bare
+        provider: {{{listed}}}
+        resources: {resources}
+        role_distribution: {distribution}
+    """
+
+    return text

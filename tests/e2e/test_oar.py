@@ -1,31 +1,17 @@
-"""The `oar` provider against real OAR, with bare nodes."""
+"""Both testbed providers against real OAR, with bare nodes."""
 
 import shutil
 import signal
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from support import wait_for
-
 pytestmark = pytest.mark.lab
-
-
-def cluster(resources="{master: {count: 1, cluster: alpha}}", distribution="strict", **provider):
-    keys = {"type": "oar", "frontend": "frontend", "image": "debian12-min", **provider}
-    listed = ", ".join(f"{key}: {value}" for key, value in keys.items() if value)
-    return f"""
-        name: bare
-        provider: {{{listed}}}
-        resources: {resources}
-        role_distribution: {distribution}
-    """
 
 
 BETA = "{worker: {count: 2, min: 1, cluster: beta}}"
 
 
-def test_strict_releases_its_job_when_a_node_fails_to_image(lab, in_lab):
+def test_strict_releases_its_job_when_a_node_fails_to_image(lab, in_lab, cluster):
     lab.fail("beta-2")
     in_lab.write(cluster(BETA))
     errors = in_lab("up", code=3).stderr
@@ -36,7 +22,7 @@ def test_strict_releases_its_job_when_a_node_fails_to_image(lab, in_lab):
     assert in_lab.json("list") == []
 
 
-def test_a_kept_job_survives_failures_and_best_effort_goes_on_with_it(lab, in_lab):
+def test_a_kept_job_survives_failures_and_best_effort_goes_on_with_it(lab, in_lab, cluster):
     lab.fail("beta-1")
     in_lab.write(cluster(BETA, vlan="routed"))
     errors = in_lab("up", "--keep", code=3).stderr
@@ -53,7 +39,7 @@ def test_a_kept_job_survives_failures_and_best_effort_goes_on_with_it(lab, in_la
 
 
 @pytest.mark.slow
-def test_imaging_is_retried_and_then_skipped_unless_forced(lab, in_lab):
+def test_imaging_is_retried_and_then_skipped_unless_forced(lab, in_lab, cluster):
     lab.fail("beta-2", times=1)
     in_lab.write(cluster(BETA, vlan="local"))
     in_lab("up")
@@ -76,7 +62,7 @@ def test_imaging_is_retried_and_then_skipped_unless_forced(lab, in_lab):
 
 
 @pytest.mark.slow
-def test_a_plain_job_uses_the_users_own_login(lab, in_lab):
+def test_a_plain_job_uses_the_users_own_login(lab, in_lab, cluster):
     in_lab.write(cluster(image=None) + "    services: {java: {version: 17}}")
     in_lab("up")
     assert (lab.deployments(), lab.jobs()[0]["types"]) == ([], [])
@@ -85,7 +71,7 @@ def test_a_plain_job_uses_the_users_own_login(lab, in_lab):
 
 
 @pytest.mark.slow
-def test_nodes_are_left_alone_once_the_job_has_ended(lab, in_lab):
+def test_nodes_are_left_alone_once_the_job_has_ended(lab, in_lab, cluster):
     in_lab.write(cluster())
     first = in_lab.json("up")["job"]["id"]
     lab.reset()
@@ -95,7 +81,7 @@ def test_nodes_are_left_alone_once_the_job_has_ended(lab, in_lab):
 
 
 @pytest.mark.slow
-def test_a_request_beyond_the_site_reserves_nothing_or_shrinks(lab, in_lab):
+def test_a_request_beyond_the_site_reserves_nothing_or_shrinks(lab, in_lab, cluster):
     too_many = "{worker: {count: 5, min: 2, cluster: beta}}"
     in_lab.write(cluster(too_many))
     assert "too small" in in_lab("up", code=3).stderr
@@ -105,7 +91,7 @@ def test_a_request_beyond_the_site_reserves_nothing_or_shrinks(lab, in_lab):
 
 
 @pytest.mark.slow
-def test_an_interrupted_wait_says_what_is_held(lab, in_lab):
+def test_an_interrupted_wait_says_what_is_held(lab, in_lab, cluster):
     lab.start_job("-t", "deploy", "-l", "{cluster='beta'}/host=2,walltime=1", user="bob")
     in_lab.write(cluster(BETA))
     with in_lab.start("up") as up:
@@ -121,20 +107,8 @@ def test_an_interrupted_wait_says_what_is_held(lab, in_lab):
 
 
 @pytest.mark.slow
-def test_a_date_books_ahead(lab, in_lab):
-    start = (datetime.now(UTC) + timedelta(days=2)).replace(microsecond=0)
-    in_lab.write(cluster(start=f"'{start.isoformat()}'"))
-    with in_lab.start("up") as up:
-        try:
-            wait_for(lambda: in_lab.json("status", code=1)["job"])
-            booked = wait_for(lambda: in_lab.json("status", code=1)["job"]["starts"])
-        finally:
-            up.send_signal(signal.SIGINT)
-    assert datetime.fromisoformat(booked) == start
-
-
-@pytest.mark.slow
-def test_an_image_from_a_file_a_global_vlan_and_a_key_of_ones_own(lab, in_lab):
+@pytest.mark.parametrize("transport", ["oar"])
+def test_an_image_from_a_file_a_global_vlan_and_a_key_of_ones_own(lab, in_lab, cluster):
     in_lab.write("name: debian12-min\n", "mine.yaml")
     in_lab.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "my key", check=True)
     in_lab.write(cluster(image="mine.yaml", vlan="global", key="my key"))
@@ -144,7 +118,7 @@ def test_an_image_from_a_file_a_global_vlan_and_a_key_of_ones_own(lab, in_lab):
 
 
 @pytest.mark.slow
-def test_a_node_without_packages_gets_its_jdk_from_an_archive(lab, in_lab):
+def test_a_node_without_packages_gets_its_jdk_from_an_archive(lab, in_lab, cluster):
     in_lab.write(cluster(vlan="local") + "    services: {java: {version: 17, source: registry}}")
     in_lab("up")
     assert "/installs/java-" in in_lab.shell("command -v java")
@@ -153,7 +127,8 @@ def test_a_node_without_packages_gets_its_jdk_from_an_archive(lab, in_lab):
 
 
 @pytest.mark.slow
-def test_an_image_with_systemd_and_without_python_or_java_17(lab, in_lab):
+@pytest.mark.parametrize("transport", ["g5k"])
+def test_an_image_with_systemd_and_without_python_or_java_17(lab, in_lab, cluster):
     services = "    services: {cassandra: {source: registry, nodes: master}}"
     in_lab.write(cluster(image="debian13-min") + services)
     in_lab("up")

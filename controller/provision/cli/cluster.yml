@@ -16,6 +16,11 @@ provider:
 #   image: debian12-min           # leave it out to use the nodes as they are, without root
 #   vlan: routed                  # local, routed or global
 
+# provider:
+#   type: g5k                     # the same through Grid'5000's API, with the same further keys
+#   site: rennes
+#   start: earliest               # or now, or a date; see `provision slots`
+
 # Node roles, and how many nodes each takes.
 resources:
   master: 1

@@ -145,8 +145,8 @@ class Booker:
         machines = [replace(m, host=host) for m, host in zip(machines, hosts, strict=True)]
         hardware = Hardware(machines, self._spec, self._demands(site))
         resources = {
-            role: tuple(self._askable(each) for each in demands if each.site == site)
-            for role, demands in self._resources.items()
+            role: tuple(each for each in demands if each.site == site)
+            for role, demands in self._spec.judged_early(self._resources).items()
         }
         possible = assign(resources, hardware.hosts, strict=self._order.strict)
         if possible.shortfalls:
@@ -170,12 +170,6 @@ class Booker:
                     f"{site or 'the site'} has only {offered[kind]} VLANs of type {kind}"
                 )
         return hardware.fit(possible)
-
-    def _askable(self, demand: Demand) -> Demand:
-        """The user's own distances apply only once the nodes are held."""
-        if self._spec.distances and demand.topology == "threshold_proximity":
-            return demand.model_copy(update={"topology": "best_proximity", "threshold": None})
-        return demand
 
     def _request(self, site: SiteName, parts: list[Part]) -> str:
         vlans = self._spec.vlans if site == self._first else []

@@ -3,12 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache, partial
 
 from provision.errors import InputError
 from provision.nodes import Host
 from provision.placement import Demand, Distribution
+from provision.placement.names import spellings
 from provision.providers.testbed.keys import TestbedSpec
-from provision.providers.testbed.request import Part, condition, wants_proximity
+from provision.providers.testbed.request import Part, condition
 from provision.providers.testbed.site import Machine
 from provision.schema import unknown
 from provision.schema.times import clock
@@ -74,9 +77,12 @@ class Hardware:
         clusters = sorted({host.cluster for host in hosts if host.cluster})
         if demand.cluster and demand.cluster not in clusters:
             yield unknown("cluster", demand.cluster, clusters)
-        names = {host.name for host in hosts} | {host.name.partition(".")[0] for host in hosts}
+        names = {name for host in hosts for name in spellings(host.name)}
         for node in sorted(set(demand.nodes) - names):
-            yield f"the site has no node {node!r} in service"
+            nearest = get_close_matches(node, sorted(names), n=1)
+            yield f"no node {node!r} is in service" + "".join(
+                f"; did you mean {n!r}?" for n in nearest
+            )
         accepted = [machine for machine in self._machines if demand.accepts(machine.host)]
         if accepted and all(map(self._objection, accepted)):
             yield f"{accepted[0].host.cluster or 'the site'} {self._objection(accepted[0])}"
@@ -91,10 +97,11 @@ class Hardware:
             demand = share.demand
             hosts = [*share.hosts, *self._spares(demand, share.hosts, used)]
             used.update(host.name for host in hosts)
-            is_close = wants_proximity(demand) or share.role in anchors
+            is_close = demand.needs_distances or share.role in anchors
+            where_in = cache(partial(self._where, demand))
             for host in hosts:
                 # Hosts are taken whole, so cores become hosts of the clusters that have them.
-                where, pool = self._where(demand, host.cluster if demand.cores else demand.cluster)
+                where, pool = where_in(host.cluster if demand.needs_capacities else demand.cluster)
                 pools[where] = pool
                 groups[where, (demand.near or share.role) if is_close else None].append(host)
 

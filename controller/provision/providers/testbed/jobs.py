@@ -155,7 +155,9 @@ class Jobs:
 
     def _recorded(self, site: SiteName) -> int | None:
         held = self._ledger.reservation
-        return held and (held.sites.get(site) if site else held.job)
+        if not held:
+            return None
+        return held.sites.get(site) if site else held.job
 
     def _are_recorded(self, jobs: Mapping[SiteName, Job]) -> bool:
         return all(job.id == self._recorded(site) for site, job in jobs.items())

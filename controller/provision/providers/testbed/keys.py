@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from provision.placement import DistanceSource, Resources, without_thresholds
 from provision.providers.base import ProviderSpec, RemoteFolder
 from provision.providers.testbed.request import VLAN_TYPES
 from provision.providers.testbed.site import Site
@@ -64,6 +65,7 @@ class TestbedSpec(ProviderSpec):
     vlan: Vlan | None = None
     networks: dict[Label, Network] = Field(default_factory=dict)
     service_network: Label | None = None
+    distances: DistanceSource | None = None
     key: File | None = None
     base_dir: RemoteFolder | None = None
 
@@ -84,6 +86,10 @@ class TestbedSpec(ProviderSpec):
         """OAR's type of each VLAN that the cluster takes, the primary interface's first."""
         kinds = [self.vlan, *(network.vlan for network in self.networks.values())]
         return [VLAN_TYPES[kind] for kind in kinds if kind]
+
+    def judged_early(self, resources: Resources) -> Resources:
+        """The user's own distances apply only once the nodes are ready."""
+        return without_thresholds(resources) if self.distances else resources
 
     @property
     def place(self) -> Mapping[str, object]:

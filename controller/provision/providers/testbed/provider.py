@@ -179,8 +179,9 @@ class Testbed(Provider):
     ) -> tuple[list[Host], dict[str, str]]:
         held, image, failures = self.order.ledger.reservation, self._spec.image, {}
         if image and held:
+            wanted = self._spec.judged_early(self.resources)
             imaging = Imaging(
-                self.order, self.resources, self.sites, self.ssh, held, image, self._primary_vlan
+                self.order, wanted, self.sites, self.ssh, held, image, self._primary_vlan
             )
             is_fresh = force_deploy or self._is_new_job
             failures = imaging.all(hosts) if is_fresh else imaging.rest(hosts)

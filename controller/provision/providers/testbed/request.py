@@ -40,21 +40,17 @@ def _listed(names: Collection[str]) -> str:
     return ",".join(f"'{name}'" for name in sorted(names))
 
 
-def wants_proximity(demand: Demand) -> bool:
-    return demand.topology.endswith("_proximity")
-
-
 def unchecked_parts(demands: Iterable[Demand]) -> list[Part]:
     """The file's wishes in OAR's words, for when the site's hardware is not known."""
     parts: list[Part] = []
     loose: Counter[tuple[str, str]] = Counter()
     for demand in demands:
-        where, size = condition(demand, demand.nodes, demand.cluster), demand.cores or demand.count
-        unit, spare = ("core", 0) if demand.cores else ("host", demand.spare)
-        if wants_proximity(demand) and size and size > 1:
-            parts.append(Part(size + spare, where, "switch", unit))
+        where = condition(demand, demand.nodes, demand.cluster)
+        unit, spare = ("core", 0) if demand.needs_capacities else ("host", demand.spare)
+        if demand.needs_distances and demand.asked > 1:
+            parts.append(Part(demand.asked + spare, where, "switch", unit))
         else:
-            loose[where, unit] += (size or 0) + spare
+            loose[where, unit] += demand.asked + spare
     parts += [Part(count, where, None, unit) for (where, unit), count in loose.items()]
     # OAR fills the parts in order, so the hosts that may be anywhere come last.
     return sorted(parts, key=lambda part: not (part.condition or part.within))

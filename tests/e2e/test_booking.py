@@ -1,0 +1,131 @@
+"""Booking ahead, adopting and extending, among another user's jobs in real OAR."""
+
+import re
+import time
+from datetime import UTC, datetime
+from itertools import count
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from provision.placement.slots import GAP
+
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
+
+HOUR = 3600
+BETA = "{worker: {count: 2, cluster: beta}}"
+
+
+def site_time(epoch):
+    return f"{datetime.fromtimestamp(epoch, ZoneInfo('Europe/Paris')):%F %T}"
+
+
+def epoch_of(text):
+    return int(datetime.fromisoformat(text).timestamp())
+
+
+def book_for_bob(lab, request, start, hours, site="north"):
+    options = ["-t", "deploy", "-r", site_time(start), "-l", f"{request},walltime={hours}"]
+    done = lab.frontend("oarsub", *options, user="bob", site=site)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def ours(lab):
+    return [job for job in lab.jobs() if job["owner"] == "alice"]
+
+
+def test_earliest_books_the_slot_that_brute_force_finds(lab, in_lab, cluster):
+    now = int(time.time())
+    # The first hole is too short, and the second lies across two windows of the search.
+    plan = [(1, now + 600, 20), (2, now + 22 * HOUR, 48)]
+    for node, start, hours in plan:
+        book_for_bob(lab, f"{{host='beta-{node}.lab.test'}}/host=1", start, hours)
+    expected = next(
+        moment
+        for moment in count(now)
+        if all(moment + 4 * HOUR + GAP <= s or s + h * HOUR + GAP <= moment for _, s, h in plan)
+    )
+
+    in_lab.write(cluster(BETA, start="earliest", walltime="4h"))
+    assert epoch_of(in_lab.json("slots")[0]["earliest"]) == expected
+    assert re.search(r"\n\w{3} \d\d \w{3} #{48}\n", in_lab("slots").stdout)
+    status = in_lab.json("up", "--no-wait")
+    assert (status["state"], epoch_of(status["job"]["starts"])) == ("waiting", expected)
+    assert in_lab.json("up", "--no-wait")["job"] == status["job"]
+    in_lab("down")
+    assert ours(lab) == []
+
+
+@pytest.mark.parametrize("transport", ["g5k"])
+def test_a_slot_that_someone_takes_first_is_searched_for_again(lab, in_lab, cluster):
+    lab.api_fault("POST", "/jobs$", 400, text="Reservation not valid --> KO (taken)")
+    in_lab.write(cluster(BETA, start="earliest"))
+    in_lab("up", "--no-wait")
+    assert sum(each["method"] == "POST" for each in lab.api_requests()) == 2
+    assert len(ours(lab)) == 1
+
+
+def test_a_date_is_in_the_sites_time_and_a_taken_one_is_refused(lab, in_lab, cluster):
+    start = int(time.time()) + 48 * HOUR
+    in_lab.write(cluster(BETA, start=f"'{site_time(start)}'", walltime="120h"))
+    booked = in_lab("up", "--no-wait")
+    assert "usage policy: it crosses" in booked.stderr
+    assert epoch_of(in_lab.json("status", code=1)["job"]["starts"]) == start
+    in_lab("down")
+
+    book_for_bob(lab, "{cluster='beta'}/host=1", start, 1)
+    in_lab.write(cluster(BETA, start=f"'{datetime.fromtimestamp(start, UTC).isoformat()}'"))
+    assert "could run at" in in_lab("up", code=3).stderr
+    assert (ours(lab), in_lab.json("list")) == ([], [])
+
+
+def test_a_later_up_carries_on_with_what_no_wait_booked(lab, in_lab, cluster):
+    in_lab.write(cluster(queue="production", project="mine", types="[night]"))
+    job = in_lab.json("up", "--no-wait")["job"]["id"]
+    assert lab.deployments() == []
+    assert in_lab.json("up")["job"]["id"] == job
+    assert len(lab.deployments()) == 1
+    described = lab.frontend("oarstat", "-f", "-j", job).stdout
+    assert all(text in described for text in ("queue = production", "project = mine", "night"))
+
+
+def test_a_job_made_by_hand_is_adopted_and_left_unless_released(lab, in_lab, cluster):
+    request = ("-t", "deploy", "-l", "{cluster='alpha'}/host=1")
+    in_lab.write(cluster(job=lab.start_job(*request, user="bob")["id"]))
+    assert "you have no live job" in in_lab("up", code=2).stderr
+
+    job = lab.start_job(*request)
+    in_lab.write(cluster(job=job["id"]))
+    assert [node["name"] for node in in_lab.json("up")["nodes"]] == job["nodes"]
+    in_lab.shell("touch /root/kept")
+    assert "`--release` ends it" in in_lab("down").stderr
+    assert ours(lab) == [job]
+
+    in_lab("up")
+    in_lab.shell("test -e /root/kept")
+    in_lab("down", "--release")
+    assert (ours(lab), in_lab.json("list", "--all")) == ([], [])
+
+
+def test_extend_reports_what_was_granted_and_status_warns_of_the_end(lab, in_lab, cluster):
+    in_lab.write(cluster(BETA, image=None, walltime="10m"))
+    assert "no running job" in in_lab("extend", "1h", code=2).stderr
+    began = epoch_of(in_lab.json("up")["job"]["starts"])
+    assert "`provision extend 1h`" in in_lab("status").stderr
+    assert in_lab.json("extend", "20m")["granted"] == 1200
+    assert "extend" not in in_lab("status").stderr
+
+    book_for_bob(lab, "{cluster='beta'}/host=2", began + HOUR, 1)
+    partial = in_lab.json("extend", "5h", code=3)
+    assert 1500 < partial["granted"] <= 1800
+    assert partial["ends"] == in_lab.json("status")["job"]["ends"]
+
+
+@pytest.mark.parametrize("transport", ["g5k"])
+def test_a_lost_answer_makes_no_second_job_and_reads_are_repeated(lab, in_lab, cluster):
+    lab.api_fault("POST", "/jobs$", 500, after=True)
+    in_lab.write(cluster())
+    assert "is still" in in_lab("up", code=1).stderr
+    lab.api_fault("GET", "/jobs", 503, times=2)
+    in_lab("up")
+    assert len(ours(lab)) == 1
