@@ -6,7 +6,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from provision.placement import Resources
 from provision.providers import AnyProviderSpec, LocalSpec
-from provision.schema import Model
+from provision.providers.ssh import SshSpec
+from provision.schema import Model, refuse_all, suggest
 from provision.schema.values import File, Label, as_list, one_of
 from provision.services import Services
 
@@ -29,6 +30,18 @@ class Spec(Model):
                         f"the node role {name!r} has the name of one of {service.name}'s "
                         "inventory groups, but not its nodes; rename it"
                     )
+        return self
+
+    @model_validator(mode="after")
+    def _named_nodes_are_listed(self) -> Self:
+        if isinstance(self.provider, SshSpec):
+            known = self.provider.host_names
+            refuse_all(
+                (("resources", role), f"`hosts` has no {name!r}; {suggest(name, known)}")
+                for role, demands in self.resources.items()
+                for demand in demands
+                for name in [name for name in demand.nodes if name not in known][:1]
+            )
         return self
 
     @property

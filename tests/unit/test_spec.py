@@ -1,3 +1,4 @@
+import json
 import re
 import textwrap
 
@@ -7,6 +8,8 @@ from provision import Cluster, InputError, Progress
 from support import ROOT
 
 BARE = "name: a\nresources: {master: 1, worker: 2}\n"
+ON_OAR = "name: a\nprovider: {type: oar}\nresources:\n  a: "
+ON_SSH = "name: a\nprovider: {type: ssh, hosts: 'node-[1:2].invalid'}\nresources:\n  a: "
 
 
 @pytest.fixture
@@ -164,6 +167,33 @@ def test_every_problem_is_reported_at_once_with_its_line(read):
         ("name: a\nresources: {a: 0}", "greater than or equal to 1"),
         ("name: a\nresources: {a: {count: 1, cluster: x}}", "local provider has no clusters"),
         ("name: a\nresources: {a: 1}\nservices: {hadoop: {}}", "no node role 'master'"),
+        ("name: a\nresources: {a: {count: 1, site: x}}", "local provider has no sites"),
+        ("name: a\nresources: {a: {nodes: x}}", "local provider has no named nodes"),
+        (ON_SSH + "{count: 1, spare: 1}", "only the oar and g5k providers"),
+        (ON_SSH + "{count: 1, filter: gpu}", "only the oar and g5k providers"),
+        (ON_SSH + "{nodes: [node-1, nod-2]}", "no 'nod-2'; did you mean 'node-2'"),
+        (ON_OAR + "{cluster: x}", "cluster.yml:4: resources.a.count: this key is required"),
+        (ON_OAR + "{count: 1, cores: 2}", "not both"),
+        (ON_OAR + "{cores: 2, min: 3}", "3 is more than the 2 cores"),
+        (ON_OAR + "{count: 2, topology: single_host}", "ask for `cores`"),
+        (ON_OAR + "{count: 2, topology: bestProximity}", "did you mean 'best_proximity'"),
+        (ON_OAR + "{count: 2, topology: threshold_proximity}", "needs a `threshold`"),
+        (ON_OAR + "{count: 2, threshold: 0}", "needs `topology: threshold_proximity`"),
+        (ON_OAR + "{count: 2, linkage: avg}", "needs `topology: best_proximity`"),
+        (ON_OAR + "{count: 2, topology: best_proximity, near: b}", "no node role 'b'"),
+        (ON_OAR + "{count: 2, topology: best_proximity, near: a}", "in a circle: a → a"),
+        (ON_OAR + "{count: 2, spare: 1, nodes: [x, y]}", "too few for the 2 asked for and 1 spare"),
+        (ON_OAR + "{nodes: ['x[1:2]', x2]}", "x2 is listed more than once"),
+        (ON_OAR + '{nodes: ["x\' OR 1"]}', "should be a host's name"),
+        (ON_OAR + "{nodes: [{x: y}]}", "should be text"),
+        (ON_OAR + "{count: 1, filter: 'a=1}/host=9+{b=1'}", "holds '}'"),
+        (ON_OAR + "{count: 1, filter: 'a=1) OR (b=1'}", "parentheses"),
+        (ON_OAR + "{count: 1, filter: 'a=1 --'}", "holds '--'"),
+        (ON_OAR + "{count: 1, filter: 'a=1; b'}", "holds ';'"),
+        (ON_OAR + "{count: 1, filter: a='x}", "never closed"),
+        (ON_OAR + '{count: 1, filter: a="x"}', "single quotes"),
+        (BARE + "provider: {type: ssh, hosts: a, distances: mesure}", "did you mean 'measure'"),
+        (BARE + "provider: {type: ssh, hosts: a, distances: lost.csv}", "there is no file"),
         ("a: &a [*a]", "nests deeper"),
         (BARE + "provider: {type: oarr}", "did you mean 'oar'"),
         (BARE + "provider: {type: oar, walltime: soon}", "not a duration"),
@@ -190,6 +220,17 @@ def test_every_problem_is_reported_at_once_with_its_line(read):
 def test_bad_input_names_its_cause(read, text, cause):
     with pytest.raises(InputError, match=re.escape(cause)):
         read(text)
+
+
+def test_named_nodes_give_the_count_and_a_filter_may_quote_anything_plain(read):
+    text = "\n    nodes: [a-1, 'b-[08:10]']\n    filter: |\n      (x = ')--')\n      OR y > 1\n"
+    spec = read(ON_OAR + text)
+    [demand] = spec.resources["a"]
+    assert (demand.count, demand.nodes) == (4, ("a-1", "b-08", "b-09", "b-10"))
+    assert demand.filter == "(x = ')--') OR y > 1"
+    assert (
+        read(ON_OAR + json.dumps(spec.normalised()["resources"]["a"])).resources == spec.resources
+    )
 
 
 def test_a_services_own_java_wins(read):

@@ -6,6 +6,7 @@ from typing import Any
 
 from provision.layout import Layout
 from provision.lifecycle.settle import distribute
+from provision.lifecycle.survey import to_see_first, warn_of_gaps
 from provision.tenancy import Tenancy
 
 
@@ -16,17 +17,19 @@ class Plan:
     request: str | None
     # Role → node names, where the hosts are known without reserving.
     roles: dict[str, list[str]] | None
+    # Role → node → cores granted, or None for a whole host of unknown size.
+    cores: dict[str, dict[str, int | None]] | None
     # Service → its `version`, `source`, and the `daemons` of each node role.
     services: dict[str, dict[str, Any]]
     playbooks: list[Path]
 
 
-def plan(tenancy: Tenancy) -> Plan:
+def plan(tenancy: Tenancy, *, offline: bool = False) -> Plan:
     spec, provider = tenancy.spec, tenancy.provider
-    roles = None
-    if offered := provider.offer():
-        distribution = distribute(tenancy, offered, failures={})
-        roles = {role: [host.name for host in hosts] for role, hosts in distribution.roles.items()}
+    if not offline:
+        provider.review()
+    cores = _cores(tenancy)
+    roles = {role: list(nodes) for role, nodes in cores.items()} if cores else None
 
     layout = Layout(spec.services, {role: [role] for role in spec.resources})
     services: dict[str, dict[str, Any]] = {}
@@ -42,6 +45,16 @@ def plan(tenancy: Tenancy) -> Plan:
             "source": service.source,
             "daemons": {role: names for role, names in daemons.items() if names},
         }
-    return Plan(
-        spec.name, spec.provider.type, provider.request(), roles, services, [*spec.playbooks]
-    )
+    request = provider.request()
+    return Plan(spec.name, spec.provider.type, request, roles, cores, services, [*spec.playbooks])
+
+
+def _cores(tenancy: Tenancy) -> dict[str, dict[str, int | None]] | None:
+    if not (offered := tenancy.provider.offer()):
+        return None
+    warn_of_gaps(tenancy, offered)
+    distribution = distribute(tenancy, offered, failures={})
+    if to_see_first(tenancy, offered):
+        tenancy.progress.note("The roles depend on cores or distances that `up` will measure.")
+        return None
+    return distribution.cores

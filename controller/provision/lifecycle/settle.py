@@ -6,13 +6,27 @@ from collections.abc import Mapping
 from dataclasses import replace
 from ipaddress import ip_address
 
-from provision.errors import InputError, ProvisionError, ShortfallError
+from provision.errors import InputError, ShortfallError
 from provision.layout import Layout
+from provision.lifecycle.survey import (
+    Survey,
+    declared_distances,
+    source_of_distances,
+    to_see_first,
+    warn_of_gaps,
+)
 from provision.nodes import PORT_OFFSETS, Host, Node
-from provision.placement import Distribution, assign
+from provision.placement import (
+    MEASURE,
+    Distances,
+    Distribution,
+    Resources,
+    assign,
+    without_thresholds,
+)
+from provision.placement.demand import MOST_CORES
 from provision.providers.base import require_memory
-from provision.remote.shell import Shell, UnreachableError, in_parallel
-from provision.remote.visit import Visit, visit
+from provision.remote.visit import Visit
 from provision.tenancy import Tenancy
 
 # With root, the roles install it.
@@ -20,11 +34,27 @@ PYTHON_TO_COME = "/usr/bin/python3"
 
 
 def distribute(tenancy: Tenancy, hosts: list[Host], failures: Mapping[str, str]) -> Distribution:
+    """Deal the hosts without contacting any. What only a visit can tell is taken to suffice."""
+    resources = tenancy.provider.resources
+    if source_of_distances(tenancy) == MEASURE:
+        resources = without_thresholds(resources)
+    unsized = {host.name for host in to_see_first(tenancy, hosts) if not host.capacity}
+    hosts = [replace(h, capacity=MOST_CORES) if h.name in unsized else h for h in hosts]
+    return _deal(tenancy, resources, hosts, failures, declared_distances(tenancy))
+
+
+def _deal(
+    tenancy: Tenancy,
+    resources: Resources,
+    hosts: list[Host],
+    failures: Mapping[str, str],
+    distances: Distances,
+) -> Distribution:
     """Deal the hosts to the roles, or show and raise the shortfall."""
     spec = tenancy.spec
     held = {node.name: node.role for node in tenancy.state.nodes}
     hosts = [replace(host, role=host.role or held.get(host.name)) for host in hosts]
-    distribution = assign(spec.resources, hosts, strict=spec.strict)
+    distribution = assign(resources, hosts, strict=spec.strict, distances=distances)
     roles = {role: [host.name for host in each] for role, each in distribution.roles.items()}
     unserved = [f"{group} has no node" for group in Layout(spec.services, roles).empty_groups]
     if shortfalls := distribution.shortfalls or unserved:
@@ -38,28 +68,20 @@ def distribute(tenancy: Tenancy, hosts: list[Host], failures: Mapping[str, str])
 
 def settle(tenancy: Tenancy, hosts: list[Host], failures: Mapping[str, str]) -> list[Node]:
     """Visit the chosen hosts, choosing again for as long as one of them does not answer."""
-    failures = dict(failures)
-    visits: dict[str, Visit] = {}
-    holders = {holder.node for holder in tenancy.state.holders}
-
-    def look_at(host: Host) -> None:
-        try:
-            visits[host.name] = visit(Shell(tenancy.provider.ssh, host.route))
-        except UnreachableError as error:
-            if host.name in holders:
-                raise ProvisionError(
-                    f"{error}; it holds data, so no other node takes its place", hint=error.hint
-                ) from None
-            failures[host.name] = str(error)
-
+    survey = Survey(tenancy, failures, {holder.node for holder in tenancy.state.holders})
+    visits, resources = survey.visits, tenancy.provider.resources
+    warn_of_gaps(tenancy, hosts)
+    survey.visit(to_see_first(tenancy, survey.surviving(hosts)))
+    hosts = [survey.sized(host) for host in hosts]
     while True:
-        distribution = distribute(tenancy, [h for h in hosts if h.name not in failures], failures)
+        alive = survey.surviving(hosts)
+        distribution = _deal(tenancy, resources, alive, survey.failures, survey.distances)
         unseen = [host for host in distribution.hosts if host.name not in visits]
         if not unseen:
             break
-        in_parallel(look_at, unseen)
+        survey.visit(unseen)
 
-    for name, reason in failures.items():
+    for name, reason in survey.failures.items():
         tenancy.progress.warn(f"going on without {name}: {reason}")
     tenancy.progress.table(distribution.HEADER, distribution.rows)
     nodes = [

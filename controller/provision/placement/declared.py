@@ -17,18 +17,19 @@ from provision.schema.values import beside_file, existing_file
 MEASURE = "measure"
 _NAME = re.compile(r"\w[\w.-]*", re.ASCII)
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_OTHER_UNIT = re.compile(r"(?<![^\W_])(ms|ns|(milli|nano)?sec(ond)?s?)(?![^\W_])", re.IGNORECASE)
+
+# A line's number and its cells.
+Row = tuple[int, list[str]]
 
 
 def read_table(path: Path) -> Table:
     """Rows of host,host,microseconds. Of a pair given twice, the worse figure counts."""
     pairs: dict[tuple[str, str], float] = {}
-    for line, cells in _rows(path):
+    for line, cells in _without_headings(path, list(_rows(path))):
         try:
             one, other, distance = _pair(cells)
         except ValueError as error:
-            is_heading = not pairs and not any(re.match(r"[+-]?\.?[0-9]", c) for c in cells[1:])
-            if is_heading:
-                continue
             raise InputError(f"{path}:{line}: {error}") from None
         pair = (one, other) if one < other else (other, one)
         pairs[pair] = max(distance, pairs.get(pair, 0))
@@ -37,7 +38,22 @@ def read_table(path: Path) -> Table:
     return Table((*pair, distance) for pair, distance in pairs.items())
 
 
-def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+def _without_headings(path: Path, rows: list[Row]) -> list[Row]:
+    """Leading rows are titles and column names if they hold no figure and name no host."""
+    hosts = {name for _, cells in rows if _has_figure(cells) for name in cells[:2]}
+    for index, (line, cells) in enumerate(rows):
+        if _has_figure(cells) or hosts.intersection(cells):
+            return rows[index:]
+        if len(cells) > 1 and _OTHER_UNIT.search(cells[-1]):
+            raise InputError(f"{path}:{line}: distances are in microseconds, not {cells[-1]!r}")
+    return []
+
+
+def _has_figure(cells: list[str]) -> bool:
+    return any(re.match(r"[+-]?\.?[0-9]", cell) for cell in cells[2:])
+
+
+def _rows(path: Path) -> Iterator[Row]:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:

@@ -1,6 +1,7 @@
 """Machines that the user already has."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -9,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from provision.nodes import Host
 from provision.placement import DistanceSource
 from provision.placement.demand import MOST_CORES
-from provision.placement.names import expand
+from provision.placement.names import expand, spellings
 from provision.providers.base import Order, Provider, ProviderSpec, RemoteFolder
 from provision.remote.ssh import Ssh, parse_destination
 from provision.remote.visit import Visit
@@ -54,6 +55,11 @@ class SshSpec(ProviderSpec):
         if repeated := [name for name, count in names.items() if count > 1]:
             raise ValueError(f"{repeated[0]} is listed more than once")
         return entries
+
+    @property
+    def host_names(self) -> Collection[str]:
+        """Full and short."""
+        return dict.fromkeys(n for host in _hosts(self.hosts, None) for n in spellings(host.name))
 
     def open(self, order: Order) -> Provider:
         return OwnHosts(self, order)

@@ -13,6 +13,8 @@ echo "$(PATH=/usr/bin:$PATH; command -v python3)"
 echo "$SSH_CONNECTION" | cut -d ' ' -f 3
 echo "$([ -z "$1" ] || getent ahostsv4 "$1" | sed -n '1s/ .*//p')"
 echo "$(hostname -I 2>/dev/null)"
+unset OMP_NUM_THREADS OMP_THREAD_LIMIT
+nproc 2>/dev/null || grep -c ^processor /proc/cpuinfo
 """
 
 
@@ -21,6 +23,7 @@ class Visit:
     login: str
     home: str
     memory_mb: int
+    cores: int
     python: str | None
     address: str
 
@@ -28,11 +31,12 @@ class Visit:
 def visit(shell: Shell) -> Visit:
     name = shell.route.host if shell.route else ""
     answer = shell.output(_SCRIPT, name, timeout=60).split("\n")
-    login, home, memory_kb, python, reached_at, resolved, own = answer[:7]
+    login, home, memory_kb, python, reached_at, resolved, own, cores = answer[:8]
     return Visit(
         login=login,
         home=home,
         memory_mb=int(memory_kb) // 1024,
+        cores=int(cores),
         python=python or None,
         address=name if _is_usable(name, resolved, [reached_at, *own.split()]) else reached_at,
     )

@@ -1,0 +1,57 @@
+"""Place 100 of 1,000 hosts in several ways. Exits 1 if any takes over 2 s of processor time."""
+
+import random
+import sys
+import time
+from itertools import combinations
+
+from provision.nodes import Host
+from provision.placement import Demand, assign
+from provision.placement.distances import Table
+
+LIMIT_SECONDS = 2
+
+seeded = random.Random(1)
+HOSTS = [
+    Host(
+        f"c{number // 125}-{number}",
+        cluster=f"c{number // 125}",
+        switch=f"sw-{number // 25}",
+        capacity=(16, 32, 52, 64)[number // 250],
+    )
+    for number in range(1000)
+]
+# With no structure and few ties, this is the slow case for clustering.
+RANDOM = Table((a.name, b.name, seeded.randint(20, 2000)) for a, b in combinations(HOSTS, 2))
+
+
+def worker(**keys):
+    return {"master": (Demand(count=1),), "worker": (Demand(**keys),)}
+
+
+CLOSE = {"count": 100, "topology": "best_proximity"}
+CASES = {
+    "arbitrary": (worker(count=100), None),
+    "multiple_hosts_exclusive": (worker(cores=6400, topology="multiple_hosts_exclusive"), None),
+    "best_proximity, nominal": (worker(**CLOSE), None),
+    **{
+        f"best_proximity, random table, {linkage}": (worker(**CLOSE, linkage=linkage), RANDOM)
+        for linkage in ("max", "avg", "min")
+    },
+    "best_proximity, random table, near": (worker(**CLOSE, near="master"), RANDOM),
+    "threshold_proximity, nominal": (
+        worker(count=100, topology="threshold_proximity", threshold=100),
+        None,
+    ),
+}
+
+slowest = 0.0
+for name, (resources, distances) in CASES.items():
+    began = time.process_time()
+    dealt = assign(resources, HOSTS, strict=True, distances=distances)
+    seconds = time.process_time() - began
+    if len(dealt.roles["worker"]) != 100:
+        sys.exit(f"{name}: got {len(dealt.roles['worker'])} hosts")
+    print(f"{seconds:5.2f} s  {name}")
+    slowest = max(slowest, seconds)
+sys.exit(slowest > LIMIT_SECONDS)

@@ -1,0 +1,81 @@
+"""The hosts as the tree that the proximity topologies choose from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from provision.errors import InputError, ProvisionError
+from provision.lifecycle.survey import Survey, source_of_distances, warn_of_gaps
+from provision.nodes import Host
+from provision.placement import MEASURE
+from provision.placement.clustering import LINKAGES, merges
+from provision.placement.distances import UNKNOWN, UNREACHABLE, Matrix
+from provision.placement.names import by_name
+from provision.schema import unknown
+from provision.tenancy import Tenancy
+
+
+@dataclass(frozen=True)
+class Group:
+    # None if it rests on a pair whose distance is not known.
+    microseconds: float | None
+    hosts: list[str]
+
+
+@dataclass(frozen=True)
+class Topology:
+    # `nominal`, `measure` or a file's path.
+    source: str
+    linkage: str
+    hosts: list[Host]
+    # Each comes after the groups within it.
+    groups: list[Group]
+    matrix: Matrix
+
+    def pairs(self) -> Iterator[tuple[str, str, float]]:
+        """The known distances, with -1 for unreachable."""
+        for index, (host, row) in enumerate(zip(self.hosts, self.matrix, strict=True), 1):
+            for other, distance in zip(self.hosts[index:], row[index:], strict=True):
+                if distance != UNKNOWN:
+                    yield host.name, other.name, -1 if distance == UNREACHABLE else distance
+
+
+def topology(tenancy: Tenancy, linkage: str) -> Topology:
+    if linkage not in LINKAGES:
+        raise InputError(unknown("linkage", linkage, LINKAGES))
+    hosts, source = by_name(_hosts(tenancy)), source_of_distances(tenancy)
+    warn_of_gaps(tenancy, hosts)
+    survey = Survey(tenancy, failures={})
+    if source == MEASURE:
+        survey.visit(hosts)
+        if not (hosts := survey.surviving(hosts)):
+            raise ProvisionError("\n".join(["no host answers", *survey.failures.values()]))
+        for name, reason in survey.failures.items():
+            tenancy.progress.warn(f"leaving out {name}: {reason}")
+    matrix = survey.distances(hosts)
+    return Topology(source or "nominal", linkage, hosts, _groups(hosts, matrix, linkage), matrix)
+
+
+def _hosts(tenancy: Tenancy) -> list[Host]:
+    nodes = tenancy.state.nodes
+    if offered := tenancy.provider.offer():
+        roles = {node.name: node.role for node in nodes}
+        return [replace(host, role=host.role or roles.get(host.name)) for host in offered]
+    if not (nodes and (lease := tenancy.provider.lease()) and lease.running):
+        raise ProvisionError(
+            f"the cluster {tenancy.spec.name} holds no nodes, so they have no topology yet",
+            hint=f"Run `provision up {tenancy.state.file}`.",
+        )
+    return [replace(node.host, role=node.role) for node in nodes]
+
+
+def _groups(hosts: list[Host], matrix: Matrix, linkage: str) -> list[Group]:
+    """Merges at one distance make one group."""
+    groups: dict[tuple[int, float | None], Group] = {}
+    # A mean with an unknown distance in it is no figure either.
+    farthest = max((each for row in matrix for each in row if each < UNKNOWN), default=0)
+    for distance, first, second in merges(matrix, LINKAGES[linkage]):
+        level = distance if distance <= farthest else None
+        for part in (first, second):
+            groups.pop((part[0], level), None)
+        groups[first[0], level] = Group(level, [hosts[i].name for i in sorted(first + second)])
+    return list(groups.values())
