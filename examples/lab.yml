@@ -11,7 +11,7 @@ provider:
 
 resources:
   master: {count: 1, cluster: alpha}
-  worker: {count: 2, cluster: alpha}
+  worker: {nodes: [alpha-4, alpha-5]} # on two switches, which become racks
 
 services:
   java: {version: 17}

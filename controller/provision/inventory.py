@@ -45,7 +45,10 @@ def render(state: State, ssh: Ssh) -> Inventory:
     for service, members in state.layout.groups.items():
         for group, nodes in members.items():
             groups[f"{service}_{group}"] = [names[node] for node in nodes]
-    hosts = {node.inventory_name: _host_variables(state, node, ssh) for node in state.nodes}
+    hosts = {node.inventory_name: _host_variables(node, ssh) for node in state.nodes}
+    for each in state.spec.services.chosen:
+        for name, variables in each.node_variables(state.nodes).items():
+            hosts[names[name]] |= _prefixed(each.name, variables)
     return Inventory(groups, _cluster_variables(state), hosts)
 
 
@@ -76,7 +79,7 @@ def _cluster_variables(state: State) -> Variables:
     return variables
 
 
-def _host_variables(state: State, node: Node, ssh: Ssh) -> Variables:
+def _host_variables(node: Node, ssh: Ssh) -> Variables:
     host, route = node.host, node.host.route
     variables = {
         "ansible_python_interpreter": node.python,
@@ -101,8 +104,6 @@ def _host_variables(state: State, node: Node, ssh: Ssh) -> Variables:
             "ansible_remote_tmp": f"{node.base_dir}/tmp/ansible",
             "provision_manage_system": False,
         }
-    for service in state.spec.services.chosen:
-        variables |= _prefixed(service.name, service.node_variables(node))
     return {key: value for key, value in variables.items() if value is not None}
 
 

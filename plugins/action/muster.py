@@ -9,6 +9,7 @@ from typing import Any
 from ..module_utils.versions import numbers
 from ..plugin_utils.action import Action
 from ..plugin_utils.catalog import CONTACTS, Product, catalog
+from ..plugin_utils.racks import rack_table
 from ..plugin_utils.sizing import share
 
 Node = Mapping[str, Any]
@@ -59,6 +60,7 @@ class ActionModule(Action):
                 for group, each in (groups | consulted).items()
             },
             "offer": self._offer(product, groups.get(f"{role}_workers", [])),
+            "racks": self._racks(nodes) if role == "hadoop" else [],
             "newest_data": max(data, key=lambda each: numbers(each["version"]), default=None),
             "oldest_data": min(data, key=lambda each: numbers(each["version"]), default=None),
             "left_out": next((each["host"] for each in data if each["peer"]), None),
@@ -67,6 +69,9 @@ class ActionModule(Action):
     def _nodes(self, group: str, most: int | None = None) -> list[Node]:
         hosts = self.variables.hosts(group)[:most]
         return [self.variables.result(host, "provision_node") for host in hosts]
+
+    def _racks(self, nodes: Sequence[Node]) -> list[dict[str, Any]]:
+        return rack_table(nodes, [self.variables.of(n["host"]).get("hadoop_rack") for n in nodes])
 
     def _offer(self, product: Product, workers: Sequence[Node]) -> dict[str, int] | None:
         """What jobs can count on. A worker that was not surveyed is taken to be like the others."""

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..plugin_utils.properties import Settings, text
+from ..plugin_utils.racks import remembered
 
 # Hadoop's own limit, which also ends a cycle.
 MOST_SUBSTITUTIONS = 20
@@ -38,4 +39,8 @@ def web_url(address: str, host: str) -> str:
 
 class FilterModule:
     def filters(self) -> dict[str, Callable[..., Any]]:
-        return {"hadoop_properties": hadoop_properties, "web_url": web_url}
+        return {
+            "hadoop_properties": hadoop_properties,
+            "remembered_racks": remembered,
+            "web_url": web_url,
+        }

@@ -5,33 +5,58 @@ Nodes that start together may pick the same tokens, so the founders are given th
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import zip_longest
 from typing import Any
+
+Hostvars = Mapping[str, Mapping[str, Any]]
 
 TOKEN_RANGES = {"Murmur3Partitioner": (-(2**63), 2**64), "RandomPartitioner": (0, 2**127)}
 
 
-def ring_order(nodes: list[str], racks: list[str]) -> list[str]:
-    """The nodes with their racks alternating, so that replicas spread evenly."""
-    by_rack: dict[str, list[str]] = {}
-    for node, rack in zip(nodes, racks, strict=True):
-        by_rack.setdefault(rack, []).append(node)
-    return [node for row in zip_longest(*by_rack.values()) for node in row if node is not None]
+def ring_order(nodes: list[str], hostvars: Hostvars) -> list[str]:
+    """Data centres alternate, to spread the seeds, and racks within them, to spread replicas."""
+    datacenters: dict[Any, dict[Any, list[str]]] = {}
+    for node in nodes:
+        racks = datacenters.setdefault(hostvars[node].get("cassandra_datacenter"), {})
+        racks.setdefault(hostvars[node].get("cassandra_rack"), []).append(node)
+    return _alternate(_alternate(racks.values()) for racks in datacenters.values())
 
 
-def ring_tokens(node: str, founders: list[str], count: int, partitioner: str) -> str | None:
-    """A founder's `initial_token`, evenly spaced. Other nodes choose theirs as they join."""
+def _alternate(lists: Iterable[list[str]]) -> list[str]:
+    return [node for row in zip_longest(*lists) for node in row if node is not None]
+
+
+def same_datacenter(nodes: list[str], node: str, hostvars: Hostvars) -> list[str]:
+    """Those in a node's data centre. One that has left the inventory is taken to be."""
+    own = hostvars[node].get("cassandra_datacenter")
+    return [n for n in nodes if n not in hostvars or hostvars[n].get("cassandra_datacenter") == own]
+
+
+def ring_tokens(
+    node: str, founders: list[str], count: int, partitioner: str, hostvars: Hostvars
+) -> str | None:
+    """A founder's `initial_token`, evenly spaced in its data centre. Others choose as they join."""
     token_range = TOKEN_RANGES.get(partitioner.rpartition(".")[2])
     if node not in founders or not token_range:
         return None
     lowest, size = token_range
-    step = size // (len(founders) * count)
+    local = same_datacenter(founders, node, hostvars)
+    step = size // (len(local) * count)
     # Half a step in: the lowest token is reserved as the ring's start.
-    slots = range(founders.index(node), len(founders) * count, len(founders))
-    return ",".join(str(lowest + step // 2 + slot * step) for slot in slots)
+    first = lowest + step // 2
+    slots = range(local.index(node), len(local) * count, len(local))
+    tokens = [first + slot * step for slot in slots]
+    if local != founders:
+        # No two nodes may share a token, so each ends on a remainder of its own.
+        tokens = [token - token % len(founders) + founders.index(node) for token in tokens]
+    return ",".join(map(str, tokens))
 
 
 class FilterModule:
     def filters(self) -> dict[str, Callable[..., Any]]:
-        return {"ring_order": ring_order, "ring_tokens": ring_tokens}
+        return {
+            "ring_order": ring_order,
+            "ring_tokens": ring_tokens,
+            "same_datacenter": same_datacenter,
+        }

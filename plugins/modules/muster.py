@@ -7,7 +7,7 @@ description:
   - Runs on the controller, for one host of each cluster.
   - Returns each group's C(counts), its C(first) hosts and how many are C(missing), which means
     that they will run no daemons.
-  - Also returns what the workers C(offer) to jobs, and the versions of the data.
+  - Also returns what the workers C(offer) to jobs, Hadoop's C(racks), and the versions of the data.
 author: The provision maintainers (!UNKNOWN)
 options:
   role:

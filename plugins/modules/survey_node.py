@@ -69,6 +69,11 @@ from ..module_utils.system import DEFAULT_BASE_DIR
 LOOPBACK_OFFSET = 3000
 
 
+def own_ips(module: AnsibleModule) -> list[str]:
+    program = module.get_bin_path("hostname")
+    return list(module.run_command([program, "-I"])[1].split()) if program else []
+
+
 def own_address(module: AnsibleModule) -> str:
     """The inventory's name for the node, unless that is an alias or leads the others astray."""
     name = module.params["name"]
@@ -82,7 +87,7 @@ def own_address(module: AnsibleModule) -> str:
     if not module.params["remote"]:
         return "127.0.0.1"
     reached_at = os.environ.get("SSH_CONNECTION", "").split()[2:3]
-    return next(iter(reached_at or module.run_command(["hostname", "-I"])[1].split()), str(name))
+    return next(iter(reached_at or own_ips(module)), str(name))
 
 
 def network(module: AnsibleModule) -> dict[str, Any]:
@@ -94,7 +99,8 @@ def network(module: AnsibleModule) -> dict[str, Any]:
     loopback, offset = ip.startswith("127."), module.params["port_offset"]
     if offset is None:
         offset = LOOPBACK_OFFSET + int(ip.split(".")[3]) if loopback and ip != "127.0.0.1" else 0
-    return {"address": address, "ip": ip, "loopback": loopback, "port_offset": offset}
+    ips = [] if loopback else [each for each in own_ips(module) if ":" not in each]
+    return {"address": address, "ip": ip, "ips": ips, "loopback": loopback, "port_offset": offset}
 
 
 def accounts(params: dict[str, Any]) -> dict[str, Any]:

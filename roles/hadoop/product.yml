@@ -25,6 +25,8 @@ files:
     extension: xml
     readers: &all [namenode, datanode, resourcemanager, nodemanager, historyserver]
     needed: [fs.defaultFS]
+    narrower:
+      net\.topology\.script\.: [namenode, resourcemanager]
   hdfs-site:
     extension: xml
     needed: [dfs.namenode.name.dir, dfs.namenode.http-address, dfs.datanode.http.address]

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from lab.testbed import topology
 from support import ROOT
 
 pytestmark = pytest.mark.lab
@@ -25,6 +26,20 @@ def test_from_reservation_to_release(lab, in_lab):
     assert set(re.findall(r"(?<!nodes/)alpha-[\w-]+\.lab\.test", settings)) == in_vlan
     users = lab.exec(job["nodes"][-1], "ps", "-C", "java", "-o", "user:20=").stdout
     assert set(users.split()) == {"provision"}
+
+    vlan = topology.VLANS[int(job["vlans"][0])]
+    workers = [topology.NODES_BY_FQDN[f"alpha-{number}.lab.test"] for number in (4, 5)]
+    wiring = {(node.switch, node.address(vlan)) for node in workers}
+    assert len({switch for switch, _ in wiring}) == 2
+    hdfs = in_lab.shell("hdfs dfsadmin -printTopology")
+    assert set(re.findall(r"Rack: /(\S+)\s+([\d.]+):", hdfs)) == wiring, hdfs
+    ring = in_lab.shell("nodetool status", "--on", "alpha-4")
+    rows = [line.split() for line in ring.splitlines() if line.startswith("UN ")]
+    assert {(row[-1], row[1]) for row in rows} == wiring, ring
+    yarn = in_lab.shell("yarn node -list | grep -o '[^ ]*:8041' | xargs -n 1 yarn node -status")
+    assert set(re.findall(r"Node-Id : (\S+):8041\s+Rack : /(\S+)", yarn)) == {
+        (node.fqdn(vlan), node.switch) for node in workers
+    }, yarn
 
     checks = in_lab.json("check")
     assert "on YARN (application_" in checks["hadoop"]["detail"]

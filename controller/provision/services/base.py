@@ -73,7 +73,8 @@ class Service(Model):
         """Its role's variables, without their prefix."""
         return {}
 
-    def node_variables(self, node: Node) -> dict[str, Any]:
+    def node_variables(self, nodes: Sequence[Node]) -> dict[str, dict[str, Any]]:
+        """The same for single nodes, by their names."""
         return {}
 
     @abstractmethod

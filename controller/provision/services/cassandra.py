@@ -28,8 +28,8 @@ class Cassandra(Packaged):
     def variables(self, cluster_name: str) -> dict[str, Any]:
         return {**super().variables(cluster_name), "cluster_name": cluster_name}
 
-    def node_variables(self, node: Node) -> dict[str, Any]:
-        return {"rack": node.host.switch}
+    def node_variables(self, nodes: Sequence[Node]) -> dict[str, dict[str, Any]]:
+        return {n.name: {"datacenter": n.host.site, "rack": n.host.switch} for n in nodes}
 
     def check(self, bench: Bench) -> str:
         ring = bench.groups["nodes"]

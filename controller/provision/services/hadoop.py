@@ -5,9 +5,11 @@ import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from provision import archives
 from provision.errors import ProvisionError
+from provision.nodes import Host, Node
 from provision.services.base import Bench, NodeRoles
 from provision.services.packaged import Packaged
 
@@ -26,6 +28,16 @@ class Hadoop(Packaged):
     @property
     def group_roles(self) -> Mapping[str, Sequence[str]]:
         return {"master": self.master, "workers": self.workers}
+
+    def node_variables(self, nodes: Sequence[Node]) -> dict[str, dict[str, Any]]:
+        # Hadoop has no level above the rack here, and two sites may call their switches the same.
+        several_sites = len({node.host.site for node in nodes}) > 1
+
+        def rack(host: Host) -> str | None:
+            parts = [host.site, host.switch] if several_sites else [host.switch]
+            return ".".join(filter(None, parts)) or None
+
+        return {node.name: {"rack": rack(node.host)} for node in nodes}
 
     def check(self, bench: Bench) -> str:
         run = partial(bench.run, bench.groups["master"][0])

@@ -32,7 +32,7 @@ argument_specs:
         description: The ring's name. Like the next two, it can't change once the node holds data.
       cassandra_datacenter:
         type: str
-        description: The node's data centre.
+        description: The node's data centre. If there are several, set it in the inventory.
       cassandra_rack:
         type: str
         description: The node's rack. Set it in the inventory.

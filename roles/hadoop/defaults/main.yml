@@ -7,6 +7,7 @@ hadoop_checksum: null
 hadoop_mirror: null
 hadoop_java_version: null
 hadoop_config: {}
+hadoop_rack: null
 hadoop_master_group: hadoop_master
 hadoop_workers_group: hadoop_workers
 hadoop_clients_group: hadoop_clients

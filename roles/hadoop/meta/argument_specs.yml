@@ -27,6 +27,9 @@ argument_specs:
       hadoop_config:
         type: dict
         description: File, less its extension, to property to value. Wins over the role's settings; a null removes one.
+      hadoop_rack:
+        type: str
+        description: The node's rack in HDFS and YARN, as one name. Set it in the inventory. Null means C(default-rack).
       hadoop_master_group:
         type: str
         description: The group of the one host that runs the NameNode, the ResourceManager and the job history.

@@ -9,7 +9,7 @@
     java_home: "{{ __hadoop_java_home }}"
     settings: "{{ __hadoop_settings }}"
     stock: etc/hadoop
-    templates: "{{ __hadoop_confine.templates }}"
+    templates: "{{ __hadoop_confine.templates | combine(__hadoop_rack_templates) }}"
     folders: [data, logs, tmp]
     daemons: "{{ __hadoop_daemons | provision.cluster.only(__hadoop_plan.daemons) }}"
     exports:
@@ -19,6 +19,7 @@
       workers: "{{ __hadoop_worker_count }}"
       worker_mb: "{{ __hadoop_worker_mb }}"
       worker_cores: "{{ __hadoop_worker_cores }}"
+      known_racks: "{{ __hadoop_known_racks }}"
   register: __hadoop_written
 
 - name: Remember Hadoop's deployment

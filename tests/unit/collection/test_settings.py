@@ -69,10 +69,13 @@ def test_java_reads_back_what_we_write_as_properties(tmp_path):
 @given(st.integers(1, 30), st.integers(1, 64))
 def test_founders_split_the_ring_evenly(size, count):
     nodes = [f"n{number}" for number in range(size)]
+    hostvars = {node: {} for node in nodes}
     tokens = sorted(
         int(token)
         for node in nodes
-        for token in ring.ring_tokens(node, nodes, count, "a.Murmur3Partitioner").split(",")
+        for token in ring.ring_tokens(node, nodes, count, "a.Murmur3Partitioner", hostvars).split(
+            ","
+        )
     )
     assert len(set(tokens)) == size * count
     assert -(2**63) < tokens[0] <= tokens[-1] < 2**63
@@ -80,5 +83,21 @@ def test_founders_split_the_ring_evenly(size, count):
 
 
 def test_a_latecomer_gets_no_tokens_and_racks_alternate():
-    assert ring.ring_tokens("late", ["a"], 16, "Murmur3Partitioner") is None
-    assert ring.ring_order(["a", "b", "c", "d"], ["r1", "r1", "r1", "r2"]) == ["a", "d", "b", "c"]
+    assert ring.ring_tokens("late", ["a"], 16, "Murmur3Partitioner", {}) is None
+    hostvars = {"a": {}, "b": {}, "c": {}, "d": {"cassandra_rack": "r2"}}
+    assert ring.ring_order(list(hostvars), hostvars) == ["a", "d", "b", "c"]
+
+
+@given(st.lists(st.sampled_from("xyz"), min_size=1, max_size=12), st.integers(1, 16))
+def test_each_data_centre_has_a_seed_and_splits_the_ring_evenly(datacenters, count):
+    hostvars = {f"n{i}": {"cassandra_datacenter": name} for i, name in enumerate(datacenters)}
+    founders = ring.ring_order(list(hostvars), hostvars)
+    assert {hostvars[node]["cassandra_datacenter"] for node in founders[:3]} == set(datacenters)
+    tokens = {name: [] for name in datacenters}
+    for node, name in zip(hostvars, datacenters, strict=True):
+        text = ring.ring_tokens(node, founders, count, "Murmur3Partitioner", hostvars)
+        tokens[name] += map(int, text.split(","))
+    assert len(set().union(*tokens.values())) == len(founders) * count
+    for own in tokens.values():
+        gaps = [b - a for a, b in pairwise(sorted(own))]
+        assert gaps == pytest.approx([2**64 / len(own)] * len(gaps))

@@ -15,8 +15,7 @@ __cassandra_holders: >-
 __cassandra_others_founders: >-
   {{ __cassandra_records[0].founders | default([]) | reject('eq', inventory_hostname) | list or __cassandra_holders }}
 __cassandra_present: "{{ __cassandra_nodes | select('in', ansible_play_batch) }}"
-__cassandra_starters: "{{ __cassandra_present | provision.cluster.ring_order(__cassandra_racks) }}"
-__cassandra_racks: "{{ __cassandra_present | map('extract', hostvars) | map(attribute='cassandra_rack', default='') }}"
+__cassandra_starters: "{{ __cassandra_present | provision.cluster.ring_order(hostvars) }}"
 __cassandra_is_latecomer: "{{ __cassandra_plan.daemons is truthy and inventory_hostname not in __cassandra_founders }}"
 __cassandra_seeds: "{{ (__cassandra_founders | select('in', __cassandra_nodes) | list or __cassandra_nodes)[:3] }}"
 __cassandra_contact: >-

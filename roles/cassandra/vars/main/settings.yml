@@ -4,9 +4,10 @@ __cassandra_num_tokens: "{{ __cassandra_chosen.num_tokens | default(16, true) | 
 __cassandra_partitioner: "{{ __cassandra_chosen.partitioner | default('org.apache.cassandra.dht.Murmur3Partitioner') }}"
 __cassandra_heap_mb: "{{ __cassandra_plan.daemons.cassandra.heap_mb | default(512) }}"
 # The token allocator takes one rack, or at least as many as there are replicas.
-__cassandra_replicas: >-
-  {{ 2 if __cassandra_nodes | map('extract', hostvars) | map(attribute='cassandra_rack', default='') | unique | length == 2
-     else 3 }}
+__cassandra_replicas: "{{ 2 if __cassandra_local_racks | unique | length == 2 else 3 }}"
+__cassandra_local_racks: >-
+  {{ __cassandra_nodes | provision.cluster.same_datacenter(inventory_hostname, hostvars)
+     | map('extract', hostvars) | map(attribute='cassandra_rack', default='') }}
 
 # Cassandra refuses to start on its data once one of these has changed.
 __cassandra_identity:
@@ -30,7 +31,8 @@ __cassandra_defaults:
     partitioner: "{{ __cassandra_partitioner }}"
     num_tokens: "{{ __cassandra_num_tokens }}"
     initial_token: >-
-      {{ inventory_hostname | provision.cluster.ring_tokens(__cassandra_founders, __cassandra_num_tokens, __cassandra_partitioner) }}
+      {{ inventory_hostname
+         | provision.cluster.ring_tokens(__cassandra_founders, __cassandra_num_tokens, __cassandra_partitioner, hostvars) }}
     auto_bootstrap: "{{ __cassandra_is_latecomer }}"
     allocate_tokens_for_local_replication_factor: "{{ __cassandra_replicas if __cassandra_is_latecomer else none }}"
     # The official settings file has these, and the defaults in Cassandra's code differ from them.

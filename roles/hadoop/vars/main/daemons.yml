@@ -25,7 +25,7 @@ __hadoop_daemons:
       command: ["{{ __hadoop_bin }}/hdfs", namenode, -upgradeOnly]
       creates: "{{ __hadoop_name_dir }}/previous"
     command: ["{{ __hadoop_bin }}/hdfs", namenode]
-    env: "{{ __hadoop_env }}"
+    env: "{{ __hadoop_master_env }}"
     endpoints:
       hdfs: "{{ __hadoop_in_force['fs.defaultFS'] }}"
       namenode_web: "{{ __hadoop_namenode_web }}"
@@ -49,7 +49,7 @@ __hadoop_daemons:
         needs: hadoop_master
   resourcemanager:
     command: ["{{ __hadoop_bin }}/yarn", resourcemanager]
-    env: "{{ __hadoop_env }}"
+    env: "{{ __hadoop_master_env }}"
     endpoints:
       resourcemanager_web: "{{ __hadoop_resourcemanager_web }}"
     probes:

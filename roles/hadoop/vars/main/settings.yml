@@ -6,6 +6,7 @@ __hadoop_defaults:
   core-site:
     fs.defaultFS: hdfs://{{ __hadoop_master }}:8020
     hadoop.tmp.dir: "{{ __hadoop_dir }}/tmp"
+    net.topology.script.file.name: "{{ __hadoop_rack_script if __hadoop_has_racks else none }}"
 
   hdfs-site:
     dfs.replication: "{{ [__hadoop_worker_count, 3] | min }}"

@@ -8,6 +8,8 @@ __spark_master_port: "{{ __spark_plan.config['spark-env'].SPARK_MASTER_PORT | de
 __spark_worker_count: "{{ __spark_plan.cluster.counts.spark_workers }}"
 __spark_hadoop: "{{ provision_node.deployments.hadoop.exports | default(none) }}"
 __spark_ring: "{{ __spark_plan.cluster.first.cassandra_nodes }}"
+# The connector refuses contact points in several data centres.
+__spark_contacts: "{{ __spark_ring | map(attribute='host') | provision.cluster.same_datacenter(__spark_ring[0].host, hostvars) }}"
 
 # Standalone, an executor takes all that the smallest worker offers.
 __spark_chosen_cores: "{{ __spark_plan.config['spark-env'].SPARK_WORKER_CORES | default(0) | int }}"

@@ -59,7 +59,8 @@ __spark_mode_defaults:
 
 __spark_cassandra:
   spark-defaults:
-    spark.cassandra.connection.host: "{{ __spark_ring | map(attribute='address') | join(',') }}"
+    spark.cassandra.connection.host: >-
+      {{ __spark_ring | selectattr('host', 'in', __spark_contacts) | map(attribute='address') | join(',') }}
     spark.cassandra.connection.port: >-
       {{ hostvars[__spark_ring[0].host].provision_node.deployments.cassandra.exports.cql_port | default(9042) }}
     spark.sql.extensions: com.datastax.spark.connector.CassandraSparkExtensions
