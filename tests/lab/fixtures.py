@@ -10,38 +10,45 @@ from pathlib import Path
 
 import pytest
 
-from .testbed import topology
+from .testbed import layout, topology
 from .testbed.commands import wait_until
 
 _FOLDER = Path(__file__).resolve().parent
+_FIRST_SITE = topology.NORTH.name
 
 
 class Lab:
     def __init__(self) -> None:
         self.enter = [str(_FOLDER / "enter")]
         self.command = [str(_FOLDER / "lab")]
+        self.api_url = f"https://{topology.API.fqdn()}/stable"
+        self.ca_file = layout.CA_FILE
 
     def run(self, *argv: object, **options) -> subprocess.CompletedProcess[str]:
         """Run a command on the lab's network. `options` are those of `subprocess.run`."""
         return _run([*self.enter, *argv], **options)
 
     def exec(self, machine: str, *argv: object) -> subprocess.CompletedProcess[str]:
-        """Run a command as root on a node or the frontend, without SSH."""
+        """Run a command as root on a node or a frontend, without SSH."""
         return _run([*self.command, "exec", machine, *argv])
 
     def frontend(
-        self, *argv: object, user: str = topology.USER, **options
+        self, *argv: object, user: str = topology.USER, site: str = _FIRST_SITE, **options
     ) -> subprocess.CompletedProcess[str]:
-        return self.run("ssh", f"{user}@frontend", shlex.join(map(str, argv)), **options)
+        login = f"{user}@{topology.SITES[site].frontend.name}"
+        return self.run("ssh", login, shlex.join(map(str, argv)), **options)
 
-    def start_job(self, *oarsub_options: str, user: str = topology.USER) -> dict:
+    def start_job(
+        self, *oarsub_options: str, user: str = topology.USER, site: str = _FIRST_SITE
+    ) -> dict:
         """Submit a job that only sleeps, and return it, as `jobs` does, once it runs."""
-        submitted = self.frontend("oarsub", *oarsub_options, "sleep infinity", user=user)
+        submitted = self.frontend("oarsub", *oarsub_options, "sleep infinity", user=user, site=site)
         assert submitted.returncode == 0, submitted.stdout + submitted.stderr
         job_id = int(re.search(r"OAR_JOB_ID=(\d+)", submitted.stdout)[1])
+        wanted = {"site": site, "id": job_id, "state": "Running"}
 
         def running() -> list[dict]:
-            return [job for job in self.jobs() if (job["id"], job["state"]) == (job_id, "Running")]
+            return [job for job in self.jobs() if wanted.items() <= job.items()]
 
         wait_until(running, f"job {job_id} to run")
         return running()[0]
@@ -55,15 +62,30 @@ class Lab:
         self._control("reboot", *nodes)
 
     def deployments(self) -> list[dict]:
-        """Every accepted kadeploy3 call: its nodes, image, vlan and failed nodes."""
+        """Every accepted deployment: its nodes, image, vlan and failed nodes."""
         return [json.loads(line) for line in self._control("deployments").splitlines()]
 
     def jobs(self) -> list[dict]:
-        """OAR's unfinished jobs: their id, name, owner, state, types, nodes and vlans."""
+        """Unfinished jobs: their site, id, name, owner, state, types, nodes and vlans."""
         return [json.loads(line) for line in self._control("jobs").splitlines()]
 
+    def api_fault(
+        self, method: str, path_regex: str, status: int, times: int = 1, after: bool = False
+    ) -> None:
+        """Answer the next matching requests with `status`; with `after`, once carried out."""
+        options = ["--times", times, *(["--after"] if after else [])]
+        self._control("api-fault", *options, "--", method, path_regex, status)
+
+    def api_requests(self) -> list[dict]:
+        """The method, path and query of every request to the API."""
+        return [json.loads(line) for line in self._control("api-requests").splitlines()]
+
+    def access_counts(self) -> dict[str, int]:
+        """The access gateway's connections: open, peak, accepted and refused."""
+        return json.loads(self._control("access-counts"))
+
     def reset(self) -> None:
-        """End all jobs, wait for their nodes, and forget failures and deployments."""
+        """End all jobs, wait for their nodes, and forget faults, logs and counts."""
         self._control("reset")
 
     def _control(self, *argv: object) -> str:
@@ -96,3 +118,11 @@ def lab() -> Iterator[Lab]:
         yield lab
     finally:
         lab._control("down")
+
+
+@pytest.fixture
+def idle_lab(lab: Lab) -> Iterator[Lab]:
+    """The lab, reset before the test and after it."""
+    lab.reset()
+    yield lab
+    lab.reset()

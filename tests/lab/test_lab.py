@@ -8,29 +8,14 @@ import sys
 
 import pytest
 
+from lab.probes import UNPINNED, answers, output, ssh
 from lab.testbed.commands import wait_until
 
 pytestmark = pytest.mark.lab
 
 ALPHA_1, ALPHA_2, BETA_1 = "alpha-1.lab.test", "alpha-2.lab.test", "beta-1.lab.test"
-UNPINNED = ("-oUserKnownHostsFile=/dev/null", "-oStrictHostKeyChecking=no", "-oBatchMode=yes")
 TWO_NODES = f"{{host in ('{ALPHA_1}', '{ALPHA_2}')}}/host=2"
 THREE_VLANS = "{type like 'kavlan%' and vlan in ('1', '4', '14')}/vlan=3"
-
-
-def ssh(lab, destination, command, *options):
-    return lab.run("ssh", *UNPINNED, "-oConnectTimeout=30", *options, destination, command)
-
-
-def output(done):
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout.strip()
-
-
-def answers(lab, host):
-    """Whether the frontend gets through to the host's sshd."""
-    probe = "import socket, sys; socket.create_connection((sys.argv[1], 22), 2)"
-    return lab.exec("frontend", "python3", "-c", probe, host).returncode == 0
 
 
 def deploy(lab, node, *options):
@@ -50,13 +35,6 @@ def leave_traces(lab, login):
 def traces(lab, node):
     look = "[ ! -e /tmp/trace ] || echo file; ! pgrep -x sleep -a | grep -q 4242 || echo process"
     return set(output(lab.exec(node, "sh", "-c", look)).split())
-
-
-@pytest.fixture
-def idle_lab(lab):
-    lab.reset()
-    yield lab
-    lab.reset()
 
 
 class TestEnter:

@@ -2,18 +2,8 @@
 
 import pytest
 
-from lab.test_lab import (
-    ALPHA_1,
-    ALPHA_2,
-    THREE_VLANS,
-    TWO_NODES,
-    answers,
-    host_key,
-    leave_traces,
-    output,
-    ssh,
-    traces,
-)
+from lab.probes import answers, output, ssh
+from lab.test_lab import ALPHA_1, ALPHA_2, THREE_VLANS, TWO_NODES, host_key, leave_traces, traces
 from lab.testbed import layout
 from lab.testbed.commands import wait_until
 

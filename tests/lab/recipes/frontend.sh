@@ -3,6 +3,8 @@ export DEBIAN_FRONTEND=noninteractive
 
 apt-get update --error-on=any
 apt-get install --yes oar-server oar-server-pgsql oar-user oar-user-pgsql postgresql libjson-perl
+ln -sf /usr/share/zoneinfo/Europe/Paris /etc/localtime
+echo Europe/Paris > /etc/timezone
 
 configure() {
     sed -i "/^$1=/d" /etc/oar/oar.conf
@@ -10,8 +12,6 @@ configure() {
 }
 configure DB_BASE_PASSWD oar
 configure DB_BASE_PASSWD_RO oar_ro
-# Nodes report a job's end to this name.
-configure SERVER_HOSTNAME frontend.lab.test
 # These two would let OAR manage the host's control groups.
 configure JOB_RESOURCE_MANAGER_PROPERTY_DB_FIELD
 configure CPUSET_PATH
@@ -32,7 +32,8 @@ printf 'local all all trust\nhost all all 127.0.0.1/32 trust\n' \
 service postgresql start
 oar-database --create --db-is-local -y
 oarproperty -c -a host -a cluster -a switch -a vlan
-oarproperty -a memnode
+oarproperty -c -a exotic -a disktype -a production -a maintenance
+oarproperty -a memnode -a max_walltime -a core_count -a eth_rate
 # Rule 16 refuses job types that real sites accept, such as exotic.
 oaradmissionrules -m 16 -N
 oarnotify --add-queue production,2,oar_sched_gantt_with_timesharing

@@ -61,6 +61,15 @@ def _fail(arguments: argparse.Namespace) -> None:
         lifecycle.ask("fail", names=arguments.nodes, times=arguments.times)
 
 
+def _api_fault(arguments: argparse.Namespace) -> None:
+    options = ("method", "path_regex", "status", "times", "after")
+    lifecycle.ask("api_fault", **{option: getattr(arguments, option) for option in options})
+
+
+def _access_counts(_: argparse.Namespace) -> None:
+    print(json.dumps(lifecycle.ask("access_counts")))
+
+
 def _exec(arguments: argparse.Namespace) -> None:
     init = lifecycle.ask("init_pid", name=arguments.machine)
     into_lab = ["nsenter", f"--target={lifecycle.supervisor_pid()}", "--mount", "--pid"]
@@ -88,7 +97,16 @@ def _parser() -> argparse.ArgumentParser:
     command("status", _status, "exit 0 if the lab is running")
     command("jobs", lambda _: _print_lines("jobs"), "print OAR's unfinished jobs")
     command("deployments", lambda _: _print_lines("deployments"), "print what kadeploy3 did")
-    command("reset", lambda _: lifecycle.ask("reset"), "end all jobs; forget failures and the log")
+    command("reset", lambda _: lifecycle.ask("reset"), "end all jobs; forget faults and logs")
+    command("api-requests", lambda _: _print_lines("api_requests"), "print what the API was asked")
+    command("access-counts", _access_counts, "print the access gateway's connection counts")
+
+    fault = command("api-fault", _api_fault, "make the API answer some requests with an error")
+    fault.add_argument("method")
+    fault.add_argument("path_regex", help="searched for in the path, less its query")
+    fault.add_argument("status", type=int)
+    fault.add_argument("--times", type=int, default=1, metavar="N")
+    fault.add_argument("--after", action="store_true", help="carry the request out first")
 
     build = command("build", _build, "only build the images that are missing")
     build.add_argument("image", nargs="?", choices=images.DEPLOYABLE, help="default: those of `up`")
@@ -103,6 +121,6 @@ def _parser() -> argparse.ArgumentParser:
     fail.add_argument("--times", type=int, metavar="N", help="default: every time")
 
     execute = command("exec", _exec, "run a command as root on a machine, without SSH")
-    execute.add_argument("machine", help="a node, frontend, router or a gateway")
+    execute.add_argument("machine", help="a node, a frontend, router or a gateway")
     execute.add_argument("command", nargs=argparse.REMAINDER, help="default: a shell")
     return parser

@@ -84,6 +84,18 @@ class Machine:
         prefix = enter_prefix(self.pid)
         return commands.run(*prefix, *argv, stdin=stdin, env=commands.CLEAN_ENVIRONMENT)
 
+    def run_as(self, account: str, *argv: object) -> subprocess.CompletedProcess[str]:
+        """In the account's home, as after a login. A failure is for the caller to judge."""
+        home = f"/home/{account}"
+        words = [
+            *enter_prefix(self.pid),
+            *("setpriv", f"--reuid={account}", f"--regid={account}", "--init-groups"),
+            *("env", f"--chdir={home}", f"HOME={home}", f"PWD={home}", f"USER={account}"),
+            *map(str, argv),
+        ]
+        env = commands.CLEAN_ENVIRONMENT
+        return subprocess.run(words, input="", env=env, capture_output=True, text=True)
+
     def script(self, script: Path, *arguments: object) -> None:
         self.run("sh", "-euc", script.read_text(), script.name, *arguments)
 

@@ -2,7 +2,7 @@
 
 from . import commands, images, layout, topology
 from .machine import Machine
-from .topology import DEFAULT, PREFIX_LENGTH, Host, Network
+from .topology import DEFAULT, PREFIX_LENGTH, Host, Network, Node
 
 # A neighbour that asked for the address while it was away would fail its next connection.
 # So wait until the link carries traffic, then set the MAC address again, which broadcasts it.
@@ -30,14 +30,22 @@ class Fabric:
         self._cable(machine, "eth0", _port(host), _mac(host.number, DEFAULT), network)
         _configure(machine, host, network)
 
-    def move(self, machine: Machine, host: Host, network: Network) -> None:
-        self.router.ip(f"link set {_port(host)} master {network.bridge}")
-        _configure(machine, host, network)
+    def plug_secondary(self, machine: Machine, interface: Host, network: Network) -> None:
+        """Left down and with no address, for the user to configure."""
+        mac = _mac(interface.number, DEFAULT)
+        self._cable(machine, topology.SECONDARY_OS_NAME, _port(interface), mac, network)
+        machine.write("/usr/local/sbin/dhclient", (layout.GUEST / "dhclient").read_text(), "755")
 
-    def unplug(self, host: Host) -> None:
+    def move(self, machine: Machine, interface: Host, network: Network) -> None:
+        self.router.ip(f"link set {_port(interface)} master {network.bridge}")
+        if isinstance(interface, Node):
+            _configure(machine, interface, network)
+
+    def unplug(self, node: Node) -> None:
         """The kernel would do so after the machine's end, but too late for its next boot."""
-        # The port of a machine that crashed may be gone already.
-        self.router.run("sh", "-c", 'ip link delete "$0" || ! ip link show "$0"', _port(host))
+        # The ports of a machine that crashed may be gone already.
+        delete = 'for port; do ip link delete "$port" || ! ip link show "$port" || exit; done'
+        self.router.run("sh", "-c", delete, "unplug", *map(_port, node.interfaces))
 
     def make_gateway(self, machine: Machine, vlan: Network) -> None:
         """Give a machine a second leg in a local VLAN, where it answers DNS but routes nothing."""

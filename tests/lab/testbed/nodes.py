@@ -4,11 +4,11 @@ import itertools
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import identities, images, layout
+from . import identities, images, layout, topology
 from .images import Image
 from .machine import Machine
 from .network import Fabric
-from .topology import DEFAULT, Network, Node
+from .topology import DEFAULT, Host, Network, Node
 
 
 @dataclass
@@ -17,7 +17,6 @@ class _Setup:
 
     folder: Path
     image: Image
-    network: Network
     accounts: set[str] = field(default_factory=set)
 
 
@@ -25,15 +24,19 @@ class Rack:
     def __init__(self, fabric: Fabric) -> None:
         self.machines: dict[Node, Machine] = {}
         self._setups: dict[Node, _Setup] = {}
+        self._networks: dict[Host, Network] = {}
+        self._without_dhcp: set[Network] = set()
         self._fabric = fabric
         self._disks = itertools.count(1)
 
     def restore(self, node: Node) -> None:
         """Boot a fresh standard environment on the default network."""
-        identities.start_sshd(self._install(node, images.STANDARD, DEFAULT))
+        self._networks |= dict.fromkeys(node.interfaces, DEFAULT)
+        identities.start_sshd(self._install(node, images.STANDARD))
 
     def deploy(self, node: Node, image: Image, network: Network, root_keys: str) -> None:
-        machine = self._install(node, image, network)
+        self._networks[node] = network
+        machine = self._install(node, image)
         machine.run("mkdir", "-p", "-m", "700", "/root/.ssh")
         machine.write("/root/.ssh/authorized_keys", root_keys, mode="600")
         identities.start_sshd(machine)
@@ -51,16 +54,26 @@ class Rack:
     def admit(self, node: Node, account: str) -> None:
         """Let an account log in to the standard environment, until the node is wiped."""
         self._setups[node].accounts.add(account)
-        machine = self.machines[node]
-        machine.run("mkdir", "-p", "/run/job-keys")
-        keys = f"/home/{account}/.ssh/authorized_keys"
-        machine.run("ln", "-sf", keys, f"/run/job-keys/{account}")
+        if self._setups[node].image == images.STANDARD:
+            self.machines[node].script(layout.GUEST / "admit.sh", account)
 
-    def move(self, node: Node, network: Network) -> None:
-        if node in self._setups:
-            self._setups[node].network = network
+    def network_of(self, interface: Host) -> Network:
+        return self._networks[interface]
+
+    def move(self, node: Node, interface: Host, network: Network) -> None:
+        self._networks[interface] = network
         if self.is_on(node):
-            self._fabric.move(self.machines[node], node, network)
+            self._fabric.move(self.machines[node], interface, network)
+            self._offer_lease(node)
+
+    def set_dhcp(self, vlan: Network, serving: bool) -> None:
+        if serving:
+            self._without_dhcp.discard(vlan)
+        else:
+            self._without_dhcp.add(vlan)
+        for node in topology.NODES:
+            if self._networks.get(node.secondary) == vlan and self.is_on(node):
+                self._offer_lease(node)
 
     def is_on(self, node: Node) -> bool:
         return node in self.machines and self.machines[node].alive
@@ -70,17 +83,28 @@ class Rack:
             self._fabric.unplug(node)
             machine.destroy()
 
-    def _install(self, node: Node, image: Image, network: Network) -> Machine:
+    def _install(self, node: Node, image: Image) -> Machine:
         self.power_off(node)
         folder = layout.RUN / "nodes" / f"{node.name}.{next(self._disks)}"
-        self._setups[node] = _Setup(folder, image, network)
+        self._setups[node] = _Setup(folder, image)
         return self._boot(node)
 
     def _boot(self, node: Node) -> Machine:
         setup = self._setups[node]
-        image, network = setup.image, setup.network
-        shares = {"/home": layout.HOMES} if image == images.STANDARD else {}
+        image, network = setup.image, self._networks[node]
+        shares = {"/home": identities.homes(node.cluster.site)} if image == images.STANDARD else {}
         machine = Machine(node.fqdn(network), setup.folder, image.layers, shares, image.systemd)
         self.machines[node] = machine
         self._fabric.plug(machine, node, network)
+        if node.secondary:
+            self._fabric.plug_secondary(machine, node.secondary, self._networks[node.secondary])
+            self._offer_lease(node)
         return machine
+
+    def _offer_lease(self, node: Node) -> None:
+        """Leave the secondary interface's address where the stand-in dhclient looks for it."""
+        if node.secondary:
+            network = self._networks[node.secondary]
+            lease = f"{node.secondary.address(network)}/{topology.PREFIX_LENGTH}"
+            offer = "" if network in self._without_dhcp else lease
+            self.machines[node].write(f"/run/dhcp-offer.{topology.SECONDARY_OS_NAME}", offer)

@@ -1,12 +1,13 @@
-"""The real OAR on the frontend: starting it, and reading its jobs."""
+"""The real OAR on a frontend: starting it, and reading its jobs."""
 
 import json
-import os
+import threading
+import time
 from dataclasses import dataclass
 
-from . import commands, topology
+from . import commands, layout, topology
 from .machine import Machine
-from .topology import Network, Node
+from .topology import Network, Node, Site
 
 _JOBS = """
     SELECT job_id AS id, job_name AS name, job_user AS owner, state,
@@ -19,10 +20,20 @@ _JOBS = """
               ORDER BY resource_id) AS vlans
     FROM jobs WHERE state NOT IN ('Terminated', 'Error') ORDER BY job_id
 """
+# Admission rules put these in the filter of a whole job, so VLANs need them too.
+_EVERY_RESOURCE = {
+    "state_num": 1,
+    "deploy": "YES",
+    "exotic": "NO",
+    "production": "NO",
+    "maintenance": "NO",
+    "max_walltime": 0,
+}
 
 
 @dataclass(frozen=True)
 class Job:
+    site: Site
     id: int
     owner: str
     deploy: bool
@@ -31,26 +42,44 @@ class Job:
 
 
 class Oar:
-    def __init__(self, frontend: Machine) -> None:
-        self._frontend = frontend
+    def __init__(self, site: Site, frontend: Machine) -> None:
+        self.site = site
+        self.frontend = frontend
+        self._alarms: list[threading.Timer] = []
 
     def start(self) -> None:
-        self._frontend.run("sh", "-c", "service postgresql start > /dev/null")
+        # Nodes report a job's end to this name.
+        setting = f'SERVER_HOSTNAME="{self.site.frontend.fqdn()}"'
+        self.frontend.run("sed", "-i", f"/^SERVER_HOSTNAME=/c{setting}", "/etc/oar/oar.conf")
+        self.frontend.run("sh", "-c", "service postgresql start > /dev/null")
         self._add_resources()
-        self._frontend.run("sh", "-c", "service oar-server start > /var/log/oar-server.log 2>&1")
+        rule = (layout.GUEST / "admission-rule.pl").read_text()
+        self._sql(f"INSERT INTO admission_rules (priority, rule) VALUES (100, $rule${rule}$rule$)")
+        self.frontend.run("sh", "-c", "service oar-server start > /var/log/oar-server.log 2>&1")
         commands.wait_until(
-            lambda: self._frontend.run("ss", "-Hltn", "sport = 6666"), "OAR's server to listen"
+            lambda: self.frontend.run("ss", "-Hltn", "sport = 6666"), "OAR's server to listen"
         )
 
+    def select(self, query: str) -> list[dict]:
+        return json.loads(self._sql(f"SELECT coalesce(json_agg(found), '[]') FROM ({query}) found"))
+
     def unfinished_jobs(self) -> list[dict]:
-        return json.loads(self._sql(f"SELECT coalesce(json_agg(job), '[]') FROM ({_JOBS}) job"))
+        return [job | {"site": self.site.name} for job in self.select(_JOBS)]
+
+    def schedule_at(self, moment: int) -> None:
+        """An idle OAR schedules once a minute, and no setting changes that."""
+        notify = "echo Scheduling > /dev/tcp/127.0.0.1/6666"
+        delay = min(moment - time.time(), threading.TIMEOUT_MAX)
+        alarm = threading.Timer(delay, self.frontend.run, ["bash", "-c", notify])
+        self._alarms.append(alarm)
+        alarm.start()
 
     def find(self, job_id: int) -> Job | None:
         for job in self.unfinished_jobs():
             if job["id"] == job_id:
                 nodes = [topology.NODES_BY_FQDN[name] for name in job["nodes"]]
                 vlans = [topology.VLANS[vlan] for vlan in job["vlans"]]
-                return Job(job_id, job["owner"], "deploy" in job["types"], nodes, vlans)
+                return Job(self.site, job_id, job["owner"], "deploy" in job["types"], nodes, vlans)
         return None
 
     def delete_all_jobs(self) -> None:
@@ -61,29 +90,48 @@ class Oar:
             jobs = {job["id"] for job in self.unfinished_jobs()}
             if new := jobs - deleted:
                 # oardel also fails for a job that is already on its way out.
-                self._frontend.run("sh", "-c", 'oardel "$@" || true', "oardel", *new)
+                self.frontend.run("sh", "-c", 'oardel "$@" || true', "oardel", *new)
                 deleted.update(new)
             return not jobs
 
         commands.wait_until(none_left, "OAR's jobs to end")
+        while self._alarms:
+            self._alarms.pop().cancel()
 
     def revive_resources(self) -> None:
         if self._sql("SELECT 1 FROM resources WHERE state != 'Alive'").strip():
-            self._frontend.run("oarnodesetting", "--state", "Alive", "--sql", "state != 'Alive'")
+            self.frontend.run("oarnodesetting", "--state", "Alive", "--sql", "state != 'Alive'")
 
     def _add_resources(self) -> None:
         """By SQL, as oarnodesetting takes over a second for each."""
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20
-        rows = [
-            f"('default', '{node.fqdn()}', '{node.fqdn()}', '{node.cluster}', '{node.switch}',"
-            f" {memory}, NULL, 'YES', 1)"
-            for node in topology.NODES
-        ] + [
-            f"('{vlan.kind}', '', NULL, NULL, NULL, NULL, '{vlan.id}', 'YES', 1)"
-            for vlan in topology.VLANS.values()
-        ]
-        columns = "type, network_address, host, cluster, switch, memnode, vlan, deploy, state_num"
-        self._sql(f"INSERT INTO resources ({columns}) VALUES {', '.join(rows)}")
+        rows = (*map(_node_row, self.site.nodes), *map(_vlan_row, self.site.vlans))
+        self._sql(";".join(map(_insertion, rows)))
 
     def _sql(self, statement: str) -> str:
-        return self._frontend.run("psql", "-XqAt", "--username=oar", "--command", statement)
+        return self.frontend.run("psql", "-XqAt", "--username=oar", "--command", statement)
+
+
+def _insertion(row: dict) -> str:
+    values = ", ".join(f"'{value}'" for value in row.values())
+    return f"INSERT INTO resources ({', '.join(row)}) VALUES ({values})"
+
+
+def _node_row(node: Node) -> dict:
+    cluster = node.cluster
+    return _EVERY_RESOURCE | {
+        "type": "default",
+        "network_address": node.fqdn(),
+        "host": node.fqdn(),
+        "cluster": cluster.name,
+        "switch": node.switch,
+        "memnode": topology.MEMORY_MIB,
+        "core_count": cluster.cores,
+        "eth_rate": cluster.gigabits,
+        "disktype": f"{cluster.disk_interface}/{cluster.disk_storage}",
+        "exotic": "YES" if cluster.exotic else "NO",
+        "max_walltime": cluster.max_walltime,
+    }
+
+
+def _vlan_row(vlan: Network) -> dict:
+    return _EVERY_RESOURCE | {"type": vlan.kind, "network_address": "", "vlan": str(vlan.id)}

@@ -1,12 +1,13 @@
 """Who holds which node, and what Kadeploy and KaVLAN may therefore do to it."""
 
 import threading
+from collections.abc import Container
 
 from . import commands, images, lifecycle, topology
 from .control import RefusedError
 from .nodes import Rack
 from .oar import Job, Oar
-from .topology import DEFAULT, Network, Node
+from .topology import DEFAULT, Host, Network, Node, Site
 
 # Kadeploy's error numbers.
 BAD_NODE_LIST = 2
@@ -14,82 +15,112 @@ NO_RIGHTS = 6
 BAD_ENVIRONMENT = 7
 BAD_VLAN = 9
 
-_PUBLIC_IMAGES_OWNER = "deploy"
+PUBLIC_IMAGES_OWNER = "deploy"
 
 
 class Operations:
-    def __init__(self, rack: Rack, oar: Oar) -> None:
+    def __init__(self, rack: Rack, oars: dict[Site, Oar]) -> None:
         self._rack = rack
-        self._oar = oar
+        self._oars = oars
         self._lock = threading.Lock()
-        self._running: dict[int, Job] = {}
+        self._running: dict[tuple[Site, int], Job] = {}
         self._failures_left: dict[Node, float] = {}
         self._deployments: list[dict] = []
 
     # Called by OAR.
 
-    def prologue(self, job_id: int) -> None:
+    def prologue(self, site: Site, job_id: int) -> None:
         with self._lock:
-            job = self._oar.find(job_id)
+            job = self._oars[site].find(job_id)
             if job is None:
                 return
             # OAR skips the epilogue of a job that fails while it is being launched.
             for earlier in list(self._running.values()):
                 if {*earlier.nodes, *earlier.vlans} & {*job.nodes, *job.vlans}:
-                    self._take_back(earlier.id)
-            self._running[job.id] = job
+                    self._take_back(earlier.site, earlier.id)
+            self._running[site, job.id] = job
             commands.in_parallel(lambda node: self._rack.admit(node, job.owner), job.nodes)
 
-    def epilogue(self, job_id: int) -> None:
+    def epilogue(self, site: Site, job_id: int) -> None:
         with self._lock:
-            self._take_back(job_id)
+            self._take_back(site, job_id)
 
-    def _take_back(self, job_id: int) -> None:
-        if job := self._running.pop(job_id, None):
+    def _take_back(self, site: Site, job_id: int) -> None:
+        if job := self._running.pop((site, job_id), None):
             commands.in_parallel(self._rack.restore, job.nodes)
+            for vlan in job.vlans:
+                self._rack.set_dhcp(vlan, serving=True)
 
     # Called by the stand-ins.
 
-    def deploy(
-        self, user: str, names: list[str], image: str, owner: str | None, vlan: str | None, key: str
-    ) -> dict:
-        def check() -> tuple[list[Node], Network]:
-            nodes = self._deployable_nodes(user, names)
-            if image not in images.DEPLOYABLE or owner not in (None, _PUBLIC_IMAGES_OWNER):
-                raise RefusedError(f"The environment {image} cannot be loaded", BAD_ENVIRONMENT)
-            return nodes, self._usable_network(user, vlan or "DEFAULT")
+    def check_deployment(
+        self,
+        site: Site,
+        user: str,
+        names: list[str],
+        image: str,
+        owner: str | None,
+        vlan: str | None,
+    ) -> tuple[list[Node], Network]:
+        _require_known(names, [node.fqdn() for node in site.nodes])
+        nodes = [topology.NODES_BY_FQDN[name] for name in dict.fromkeys(names)]
+        self._require_rights(user, nodes)
+        if image not in images.DEPLOYABLE or owner not in (None, PUBLIC_IMAGES_OWNER):
+            raise RefusedError(f"The environment {image} cannot be loaded", BAD_ENVIRONMENT)
+        return nodes, self._usable_network(site, user, vlan or DEFAULT.uid)
 
-        with self._lock:
-            check()
+    def deploy(self, site: Site, user: str, key: str, **request) -> dict:
+        """`request` has the other arguments of `check_deployment`."""
+        self.check_deployment(site, user, **request)
+        image = images.DEPLOYABLE[request["image"]]
         # Other jobs go on during a build, and this one may end.
-        lifecycle.build([images.DEPLOYABLE[image]])
+        lifecycle.build([image])
         with self._lock:
-            nodes, network = check()
-            failed = [node for node in nodes if self._failures_left.get(node, 0) > 0]
+            nodes, network = self.check_deployment(site, user, **request)
+            failed = [
+                node
+                for node in nodes
+                if self._failures_left.get(node, 0) > 0
+                or (network != DEFAULT and not node.cluster.kavlan)
+            ]
             for node in failed:
-                self._failures_left[node] -= 1
+                self._failures_left[node] = self._failures_left.get(node, 0) - 1
                 self._rack.power_off(node)
             commands.in_parallel(
-                lambda node: self._rack.deploy(node, images.DEPLOYABLE[image], network, key),
+                lambda node: self._rack.deploy(node, image, network, key),
                 [node for node in nodes if node not in failed],
             )
             record = {
                 "nodes": [node.fqdn() for node in nodes],
-                "image": image,
+                "image": request["image"],
                 "vlan": network.id or None,
                 "failed": [node.fqdn() for node in failed],
             }
             self._deployments.append(record)
             return record
 
-    def move(self, user: str, names: list[str], vlan: str) -> None:
+    def move(self, site: Site, user: str, names: list[str], vlan: str) -> None:
         with self._lock:
-            nodes = self._deployable_nodes(user, names)
-            network = self._usable_network(user, vlan)
-            commands.in_parallel(lambda node: self._rack.move(node, network), nodes)
+            _require_known(names, site.interfaces)
+            interfaces = [site.interfaces[name] for name in dict.fromkeys(names)]
+            self._require_rights(user, [node for node, _ in interfaces])
+            network = self._usable_network(site, user, vlan)
+            if fixed := [node.fqdn() for node, _ in interfaces if not node.cluster.kavlan]:
+                raise RefusedError(f"KaVLAN does not manage {', '.join(fixed)}", BAD_NODE_LIST)
+            commands.in_parallel(lambda each: self._rack.move(*each, network), interfaces)
 
-    def describe_job(self, user: str, job_id: int) -> dict:
-        job = self._running.get(job_id)
+    def network_of(self, interface: Host) -> Network:
+        return self._rack.network_of(interface)
+
+    def set_dhcp(self, site: Site, user: str, vlan: str, serving: bool) -> None:
+        with self._lock:
+            network = self._usable_network(site, user, vlan)
+            if network == DEFAULT:
+                raise RefusedError("The default VLAN's DHCP server is not yours", BAD_VLAN)
+            self._rack.set_dhcp(network, serving)
+
+    def describe_job(self, site: Site, user: str, job_id: int) -> dict:
+        job = self._running.get((site, job_id))
         if job is None or job.owner != user:
             raise RefusedError(f"Job {job_id} is not a running job of {user}", NO_RIGHTS)
         return {
@@ -98,23 +129,20 @@ class Operations:
         }
 
     def _deploy_jobs(self, user: str) -> list[Job]:
-        return [job for job in self._running.values() if job.owner == user and job.deploy]
+        return [job for job in list(self._running.values()) if job.owner == user and job.deploy]
 
-    def _deployable_nodes(self, user: str, names: list[str]) -> list[Node]:
-        if unknown := [name for name in names if name not in topology.NODES_BY_FQDN]:
-            raise RefusedError(f"Unknown nodes: {', '.join(unknown)}", BAD_NODE_LIST)
-        held = {node.fqdn() for job in self._deploy_jobs(user) for node in job.nodes}
-        if foreign := [name for name in names if name not in held]:
+    def _require_rights(self, user: str, nodes: list[Node]) -> None:
+        held = {node for job in self._deploy_jobs(user) for node in job.nodes}
+        if foreign := [node.fqdn() for node in nodes if node not in held]:
             message = f"You do not have the deployment rights on {', '.join(foreign)}"
             raise RefusedError(message, NO_RIGHTS)
-        return [topology.NODES_BY_FQDN[name] for name in dict.fromkeys(names)]
 
-    def _usable_network(self, user: str, vlan: str) -> Network:
-        held = {str(each.id): each for job in self._deploy_jobs(user) for each in job.vlans}
-        held["DEFAULT"] = DEFAULT
-        if vlan not in held:
-            raise RefusedError(f"You do not have the rights on VLAN {vlan}", BAD_VLAN)
-        return held[vlan]
+    def _usable_network(self, site: Site, user: str, vlan: str) -> Network:
+        held = {DEFAULT, *(each for job in self._deploy_jobs(user) for each in job.vlans)}
+        for network in site.networks:
+            if network.uid == vlan and network in held:
+                return network
+        raise RefusedError(f"You do not have the rights on VLAN {vlan}", BAD_VLAN)
 
     # Called by tests.
 
@@ -137,16 +165,24 @@ class Operations:
     def deployments(self) -> list[dict]:
         return list(self._deployments)
 
+    def jobs(self) -> list[dict]:
+        return [job for oar in self._oars.values() for job in oar.unfinished_jobs()]
+
     def reset(self) -> None:
-        self._oar.delete_all_jobs()
+        commands.in_parallel(Oar.delete_all_jobs, self._oars.values())
         with self._lock:
-            for job_id in list(self._running):
-                self._take_back(job_id)
+            for site, job_id in list(self._running):
+                self._take_back(site, job_id)
             crashed = [node for node in topology.NODES if not self._rack.is_on(node)]
             commands.in_parallel(self._rack.restore, crashed)
             self._failures_left.clear()
             self._deployments.clear()
-        self._oar.revive_resources()
+        commands.in_parallel(Oar.revive_resources, self._oars.values())
+
+
+def _require_known(names: list[str], known: Container[str]) -> None:
+    if unknown := [name for name in names if name not in known]:
+        raise RefusedError(f"Unknown nodes: {', '.join(unknown)}", BAD_NODE_LIST)
 
 
 def find_node(name: str) -> Node:

@@ -6,10 +6,12 @@ It stays on the host's network, from where it fetches packages for the machines.
 import functools
 import os
 import sys
+import threading
 from typing import Any
 
 from . import (
     LabError,
+    certificates,
     commands,
     control,
     identities,
@@ -20,6 +22,8 @@ from . import (
     topology,
     workstation,
 )
+from .access import AccessGateway
+from .api.server import Api
 from .control import RefusedError
 from .machine import Machine
 from .mirror import Mirror
@@ -27,7 +31,7 @@ from .network import Fabric
 from .nodes import Rack
 from .oar import Oar
 from .operations import BAD_NODE_LIST, NO_RIGHTS, Operations, find_node
-from .topology import Host, Network
+from .topology import Host, Network, Site
 
 
 class Supervisor:
@@ -39,17 +43,24 @@ class Supervisor:
         Mirror(layout.RUN / "mirror").serve(
             kernel.listen_in(router.network_namespace, topology.MIRROR.address(), 80)
         )
+        certificates.issue(router, topology.API.fqdn())
         self._rack = Rack(self._fabric)
+        self._login_keys: dict[Host, str] = {}
+        self._oars: dict[Site, Oar] = dict.fromkeys(topology.SITES.values())
         commands.in_parallel(
             lambda boot: boot(),
             [
-                self._boot_frontend,
+                *(functools.partial(self._boot_frontend, site) for site in self._oars),
+                self._boot_access,
                 *(functools.partial(self._boot_gateway, vlan) for vlan in topology.GATEWAYS),
                 *(functools.partial(self._rack.restore, node) for node in topology.NODES),
             ],
         )
+        self._introduce_login_hosts()
         self._boot_workstation()
-        self._operations = Operations(self._rack, self._oar)
+        self._operations = Operations(self._rack, self._oars)
+        self._api = Api(self._operations, self._oars)
+        self._api.serve(kernel.listen_in(router.network_namespace, topology.API.address(), 443))
 
     def _boot(self, host: Host, image: images.Image, shares: dict) -> Machine:
         machine = Machine(host.fqdn(), layout.RUN / host.name, image.layers, shares)
@@ -57,24 +68,44 @@ class Supervisor:
         self._services[host.name] = machine
         return machine
 
-    def _boot_frontend(self) -> None:
-        shares = {"/home": layout.HOMES, str(control.FRONTEND_FOLDER): layout.CONTROL}
-        frontend = self._boot(topology.FRONTEND, images.FRONTEND, shares)
+    def _boot_frontend(self, site: Site) -> None:
+        # A socket for each frontend tells the supervisor which site is calling.
+        sockets = layout.FRONTEND_CONTROLS / site.name
+        sockets.mkdir(parents=True)
+        server = control.make_server(sockets, functools.partial(self._answer_frontend, site))
+        threading.Thread(target=server.serve_forever, args=[None], daemon=True).start()
+        shares = {"/home": identities.homes(site), str(control.FRONTEND_FOLDER): sockets}
+        frontend = self._boot(site.frontend, images.FRONTEND, shares)
         for program in (*(layout.GUEST / "bin").iterdir(), layout.SOURCE / "testbed/control.py"):
             frontend.write(f"/usr/local/bin/{program.name}", program.read_text(), mode="755")
-        self._frontend_key = identities.start_sshd(frontend)
-        self._oar = Oar(frontend)
-        self._oar.start()
+        certificates.trust(frontend)
+        self._login_keys[site.frontend] = identities.start_sshd(frontend)
+        self._oars[site] = Oar(site, frontend)
+        self._oars[site].start()
+
+    def _boot_access(self) -> None:
+        shares = {"/home": identities.homes(topology.NORTH)}
+        machine = self._boot(topology.ACCESS, images.OAR_NODE, shares)
+        self._login_keys[topology.ACCESS] = identities.host_key(machine)
+        self._access = AccessGateway(machine)
+
+    def _introduce_login_hosts(self) -> None:
+        hosts = list(self._login_keys)
+        self._login_keys[topology.NORTH_ALIAS] = self._login_keys[topology.NORTH.frontend]
+        known_hosts = identities.known_hosts(self._login_keys)
+        for host in hosts:
+            self._services[host.name].write("/etc/ssh/ssh_known_hosts", known_hosts)
 
     def _boot_gateway(self, vlan: Network) -> None:
-        gateway = self._boot(topology.GATEWAYS[vlan], images.OAR_NODE, {"/home": layout.HOMES})
+        shares = {"/home": identities.homes(topology.NORTH)}
+        gateway = self._boot(topology.GATEWAYS[vlan], images.OAR_NODE, shares)
         self._fabric.make_gateway(gateway, vlan)
         identities.start_sshd(gateway)
 
     def _boot_workstation(self) -> None:
         """Only its network is used: `enter` brings the host's files and processes."""
         machine = self._boot(topology.WORKSTATION, images.DEBIAN12_MIN, {})
-        workstation.write_settings(self._frontend_key, registries.relay(machine.network_namespace))
+        workstation.write_settings(self._login_keys, registries.relay(machine.network_namespace))
 
     def init_pid(self, name: str) -> int:
         if service := self._services.get(name.removesuffix(f".{topology.DOMAIN}")):
@@ -84,28 +115,44 @@ class Supervisor:
             raise RefusedError(f"{node.name} is powered off", BAD_NODE_LIST)
         return self._rack.machines[node].pid
 
-    def dispatch(self, uid: int, action: str, arguments: dict) -> Any:
+    def _reset(self) -> None:
+        self._operations.reset()
+        self._api.reset()
+        self._access.reset()
+
+    def _answer_frontend(self, site: Site, uid: int, action: str, arguments: dict) -> Any:
         operations = self._operations
         user = next((name for name, id_ in topology.ACCOUNTS.items() if id_ == uid), "root")
         actions = {
-            "deploy": functools.partial(operations.deploy, user),
-            "move": functools.partial(operations.move, user),
-            "describe_job": functools.partial(operations.describe_job, user),
+            "deploy": functools.partial(operations.deploy, site, user),
+            "move": functools.partial(operations.move, site, user),
+            "describe_job": functools.partial(operations.describe_job, site, user),
         }
         if user not in topology.ACCOUNTS:
             actions |= {
-                "prologue": operations.prologue,
-                "epilogue": operations.epilogue,
-                "fail": operations.fail,
-                "clear_failures": operations.clear_failures,
-                "deployments": operations.deployments,
-                "reboot": operations.reboot,
-                "reset": operations.reset,
-                "jobs": self._oar.unfinished_jobs,
-                "init_pid": self.init_pid,
+                "prologue": functools.partial(operations.prologue, site),
+                "epilogue": functools.partial(operations.epilogue, site),
+                "schedule_at": self._oars[site].schedule_at,
             }
         if action not in actions:
             raise RefusedError(f"{user} may not ask for {action}", NO_RIGHTS)
+        return actions[action](**arguments)
+
+    def answer_host(self, _uid: int, action: str, arguments: dict) -> Any:
+        """Only root can reach this socket's folder."""
+        operations = self._operations
+        actions = {
+            "fail": operations.fail,
+            "clear_failures": operations.clear_failures,
+            "deployments": operations.deployments,
+            "reboot": operations.reboot,
+            "jobs": operations.jobs,
+            "api_fault": self._api.faults.add,
+            "api_requests": self._api.requests,
+            "access_counts": self._access.counts,
+            "reset": self._reset,
+            "init_pid": self.init_pid,
+        }
         return actions[action](**arguments)
 
 
@@ -116,7 +163,7 @@ def main() -> None:
         supervisor = Supervisor()
     except LabError as error:
         sys.exit(f"lab: {error}")
-    server = control.make_server(layout.CONTROL, supervisor.dispatch)
+    server = control.make_server(layout.CONTROL, supervisor.answer_host)
     print("ready", flush=True)
     server.serve_forever()
 

@@ -1,11 +1,16 @@
-"""The platform: its nodes, networks, accounts, names and addresses."""
+"""The platform: its sites, nodes, networks, accounts, names and addresses."""
 
+import os
 from dataclasses import dataclass
 
 DOMAIN = "lab.test"
 ACCOUNTS = {"alice": 1000, "bob": 1001}
 USER = "alice"
 PREFIX_LENGTH = 16
+# Every node sees all of the host's.
+MEMORY_MIB = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20
+# What the system calls the device eth1.
+SECONDARY_OS_NAME = "eno2"
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,15 @@ class Network:
     @property
     def routed(self) -> bool:
         return self.kind != "kavlan-local"
+
+    @property
+    def is_global(self) -> bool:
+        return self.kind == "kavlan-global"
+
+    @property
+    def uid(self) -> str:
+        """What KaVLAN calls it."""
+        return str(self.id or "DEFAULT")
 
     @property
     def bridge(self) -> str:
@@ -39,7 +53,9 @@ VLANS = {
         Network(1, "kavlan-local"),
         Network(4, "kavlan"),
         Network(5, "kavlan"),
+        Network(6, "kavlan"),
         Network(14, "kavlan-global"),
+        Network(16, "kavlan-global"),
     )
 }
 NETWORKS = [DEFAULT, *VLANS.values()]
@@ -62,35 +78,115 @@ class Host:
 
 
 @dataclass(frozen=True)
+class Site:
+    name: str
+    frontend: Host
+    vlans: tuple[Network, ...]
+
+    @property
+    def clusters(self) -> list["Cluster"]:
+        return [cluster for cluster in CLUSTERS if cluster.site == self]
+
+    @property
+    def nodes(self) -> list["Node"]:
+        return [node for node in NODES if node.cluster.site == self]
+
+    @property
+    def interfaces(self) -> dict[str, tuple["Node", Host]]:
+        """By the name that KaVLAN takes."""
+        return {each.fqdn(): (node, each) for node in self.nodes for each in node.interfaces}
+
+    @property
+    def networks(self) -> list[Network]:
+        """Those that its nodes can join: its own, and the other sites' global VLANs."""
+        return [DEFAULT, *(vlan for vlan in VLANS.values() if vlan in self.vlans or vlan.is_global)]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    name: str
+    site: Site
+    switches: tuple[str, ...]  # One for each node.
+    cores: int
+    gigabits: int
+    disk_interface: str
+    disk_storage: str
+    exotic: bool = False
+    max_walltime: int = 0
+    kavlan: bool = True
+    has_secondary: bool = False
+
+    @property
+    def nodes(self) -> list["Node"]:
+        return [node for node in NODES if node.cluster == self]
+
+
+@dataclass(frozen=True)
 class Node(Host):
-    cluster: str
+    """Also stands for its primary interface, whose name and addresses it has."""
+
+    cluster: Cluster
     switch: str
+
+    @property
+    def secondary(self) -> Host | None:
+        return Host(f"{self.name}-eth1", self.number + 100) if self.cluster.has_secondary else None
+
+    @property
+    def interfaces(self) -> list[Host]:
+        return [self, self.secondary] if self.secondary else [self]
 
 
 ROUTER = Host("router", 1)
 MIRROR = Host("mirror", ROUTER.number)
-FRONTEND = Host("frontend", 2)
+API = Host("api", ROUTER.number)
 WORKSTATION = Host("workstation", 3)
+ACCESS = Host("access", 4)
 GATEWAYS = {vlan: Host(f"kavlan-{vlan.id}", 100 + vlan.id) for vlan in LOCAL_VLANS}
 
-_SWITCHES_BY_CLUSTER = {"alpha": ["sw-1"] * 4 + ["sw-2"] * 2, "beta": ["sw-3"] * 2}
+NORTH = Site("north", Host("frontend", 2), (VLANS[1], VLANS[4], VLANS[5], VLANS[14]))
+SOUTH = Site("south", Host("south", 5), (VLANS[6], VLANS[16]))
+SITES = {site.name: site for site in (NORTH, SOUTH)}
+# A frontend also answers to the name of its site.
+NORTH_ALIAS = Host(NORTH.name, NORTH.frontend.number)
+
+CLUSTERS = [
+    Cluster(
+        "alpha", NORTH, ("sw-1",) * 4 + ("sw-2",) * 2, 4, 10, "SATA", "SSD", has_secondary=True
+    ),
+    Cluster("beta", NORTH, ("sw-3",) * 2, 8, 25, "SAS", "HDD"),
+    Cluster("gamma", SOUTH, ("sw-1",) * 2, 4, 10, "SATA", "HDD"),
+    Cluster(
+        "delta",
+        SOUTH,
+        ("sw-2",),
+        16,
+        1,
+        "NVME",
+        "SSD",
+        exotic=True,
+        max_walltime=7200,
+        kavlan=False,
+    ),
+]
 NODES = [
-    Node(f"{cluster}-{rank}", 256 * block + rank, cluster, switch)
-    for block, (cluster, switches) in enumerate(_SWITCHES_BY_CLUSTER.items(), 1)
-    for rank, switch in enumerate(switches, 1)
+    Node(f"{cluster.name}-{rank}", 256 * block + rank, cluster, switch)
+    for block, cluster in enumerate(CLUSTERS, 1)
+    for rank, switch in enumerate(cluster.switches, 1)
 ]
 NODES_BY_FQDN = {node.fqdn(): node for node in NODES}
 
 
 def zone() -> str:
     """Every name, as a hosts file. The first name of an address is its reverse."""
-    services = (ROUTER, MIRROR, FRONTEND, WORKSTATION, *GATEWAYS.values())
-    lines = [f"{host.address()} {host.fqdn()}" for host in (*services, *NODES)]
-    lines += [
-        f"{node.address(vlan)} {node.fqdn(vlan)} {node.name}-eth0-kavlan-{vlan.id}.{DOMAIN}"
-        for vlan in VLANS.values()
-        for node in NODES
-    ]
+    frontends = (*(site.frontend for site in SITES.values()), NORTH_ALIAS)
+    services = (ROUTER, MIRROR, API, WORKSTATION, ACCESS, *frontends, *GATEWAYS.values())
+    lines = [f"{host.address()} {host.fqdn()}" for host in services]
+    for node in NODES:
+        for network in node.cluster.site.networks if node.cluster.kavlan else [DEFAULT]:
+            lines += [f"{each.address(network)} {each.fqdn(network)}" for each in node.interfaces]
+            if network != DEFAULT:
+                lines += [f"{node.address(network)} {node.name}-eth0-kavlan-{network.id}.{DOMAIN}"]
     return "\n".join(lines) + "\n"
 
 

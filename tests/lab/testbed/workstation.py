@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from . import kernel, layout, topology
+from . import identities, kernel, layout, topology
+from .topology import Host
 
 HOME = layout.WORKSTATION / "home"
 SSH = HOME / ".ssh"
@@ -15,10 +16,10 @@ _HOSTS = layout.WORKSTATION / "hosts"
 _RESOLV_CONF = layout.WORKSTATION / "resolv.conf"
 
 
-def write_settings(frontend_key: str, extra_hosts: str) -> None:
-    names = (topology.FRONTEND.name, topology.FRONTEND.fqdn())
-    (SSH / "known_hosts").write_text(f"{','.join(names)} {frontend_key}")
-    (SSH / "config").write_text(f"Host {' '.join(names)}\n    User {topology.USER}\n")
+def write_settings(login_keys: dict[Host, str], extra_hosts: str) -> None:
+    names = " ".join(f"{host.name} {host.fqdn()}" for host in login_keys)
+    (SSH / "known_hosts").write_text(identities.known_hosts(login_keys))
+    (SSH / "config").write_text(f"Host {names}\n    User {topology.USER}\n")
     own_name = f"127.0.0.1 localhost\n127.0.0.1 {os.uname().nodename}\n::1 localhost\n"
     _HOSTS.write_text(own_name + extra_hosts)
     _RESOLV_CONF.write_text(topology.resolv_conf(topology.DEFAULT))
