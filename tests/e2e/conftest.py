@@ -26,7 +26,7 @@ def cluster(transport, lab, in_lab):
         "oar": {"frontend": "frontend"},
         "g5k": {
             "site": "north",
-            "api": "https://api.lab.test/stable",
+            "api": lab.api_url,
             "credentials": "credentials.yaml",
         },
     }[transport]

@@ -56,12 +56,24 @@ def test_earliest_books_the_slot_that_brute_force_finds(lab, in_lab, cluster):
     assert ours(lab) == []
 
 
-@pytest.mark.parametrize("transport", ["g5k"])
+@pytest.mark.parametrize("transport", ["oar"])
 def test_a_slot_that_someone_takes_first_is_searched_for_again(lab, in_lab, cluster):
-    lab.api_fault("POST", "/jobs$", 400, text="Reservation not valid --> KO (taken)")
-    in_lab.write(cluster(BETA, start="earliest"))
-    in_lab("up", "--no-wait")
-    assert sum(each["method"] == "POST" for each in lab.api_requests()) == 2
+    """Bob books in the moment between our look at the plan and our first oarsub."""
+    rival = int(time.time()) + HOUR
+    booking = f"oarsub -t deploy -r '{site_time(rival)}' -l /host=8,walltime=2"
+    in_lab.write(
+        f"""\
+        #!/bin/sh
+        case "$*" in *provision-bare*)
+            mkdir raced 2> /dev/null && /usr/bin/ssh -n bob@frontend "{booking}" >&2
+        esac
+        exec /usr/bin/ssh "$@"
+        """,
+        "ssh",
+    ).chmod(0o755)
+    in_lab.env["PATH"] = f"{in_lab.folder}:{in_lab.env['PATH']}"
+    in_lab.write(cluster(BETA, start="earliest", walltime="2h"))
+    assert epoch_of(in_lab.json("up", "--no-wait")["job"]["starts"]) == rival + 2 * HOUR + GAP
     assert len(ours(lab)) == 1
 
 

@@ -129,6 +129,7 @@ def test_fifty_hosts_work_through_a_gateway_that_takes_ten(lab, in_lab, cluster)
     in_lab("up")
     lines = in_lab.shell("cat /root/connections", "--on", "worker").splitlines()
     assert sum(int(line.split()[-1]) for line in lines) >= 50
+    assert lab.access_counts()["refused"] == 0
 
 
 @pytest.mark.parametrize("transport", ["g5k"])
