@@ -37,6 +37,8 @@ class Host:
     filters: tuple[str, ...] = ()
     # The role that it holds already, and keeps.
     role: str | None = None
+    # Which of that role's entries in the file it was dealt to.
+    entry: int | None = None
     # Set where the host has only a share of a machine, or is known before a visit.
     memory_mb: int | None = None
     cores: int | None = None

@@ -273,11 +273,11 @@ def test_no_topology_shares_a_host_or_minds_their_order(resources, offered, stri
             assert sum(host.cores for host in share.hosts) == share.granted <= share.demand.cores
 
 
-@given(mixed_requests(), mixed_hosts(12), st.booleans())
+@given(mixed_requests(entries=3), mixed_hosts(12), st.booleans())
 def test_dealing_again_changes_nothing(resources, offered, strict):
     first = assign(resources, offered, strict=strict)
-    roles = {host.name: host.role for host in first.hosts}
-    holding = [replace(host, role=roles.get(host.name)) for host in offered]
+    held = {host.name: {"role": host.role, "entry": host.entry} for host in first.hosts}
+    holding = [replace(host, **held.get(host.name, {})) for host in offered]
     assert first.shortfalls or assign(resources, holding, strict=strict).cores == first.cores
 
 

@@ -52,8 +52,7 @@ def _deal(
 ) -> Distribution:
     """Deal the hosts to the roles, or show and raise the shortfall."""
     spec = tenancy.spec
-    held = {node.name: node.role for node in tenancy.state.nodes}
-    hosts = [replace(host, role=host.role or held.get(host.name)) for host in hosts]
+    hosts = _with_their_roles(tenancy, hosts)
     distribution = assign(resources, hosts, strict=spec.strict, distances=distances)
     roles = {role: [host.name for host in each] for role, each in distribution.roles.items()}
     unserved = [f"{group} has no node" for group in Layout(spec.services, roles).empty_groups]
@@ -64,6 +63,16 @@ def _deal(
         hint = "`role_distribution: best_effort` goes on with each role's `min`."
         raise ShortfallError("\n".join(lines), hint=hint if spec.strict else None)
     return distribution
+
+
+def _with_their_roles(tenancy: Tenancy, hosts: list[Host]) -> list[Host]:
+    now, before = tenancy.spec.resources, tenancy.state.spec.resources
+    held = {node.name: node.role for node in tenancy.state.nodes}
+    # An entry's number means nothing once the role's entries have been edited.
+    entries = {
+        n.name: n.host.entry for n in tenancy.state.nodes if now.get(n.role) == before.get(n.role)
+    }
+    return [replace(h, role=h.role or held.get(h.name), entry=entries.get(h.name)) for h in hosts]
 
 
 def settle(tenancy: Tenancy, hosts: list[Host], failures: Mapping[str, str]) -> list[Node]:

@@ -1,6 +1,7 @@
 """Deal hosts to roles."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from provision.nodes import Host
@@ -41,9 +42,9 @@ def _attempt(
     minimums_first: bool,
 ) -> Distribution:
     shares = [
-        Share(role, demand, needed=demand.asked if strict else demand.min)
+        Share(role, demand, needed=demand.asked if strict else demand.min, entry=entry)
         for role, demands in resources.items()
-        for demand in demands
+        for entry, demand in enumerate(demands)
     ]
 
     def by_topology(share: Share, empty: Basket, usable: Sequence[Host]) -> Basket:
@@ -62,7 +63,7 @@ def _attempt(
         free = [host for host in hosts if host.name not in taken]
         _deal(shares, free, by_topology, only_minimums=only_minimums)
     for share in shares:
-        share.hosts = by_name(share.hosts)
+        share.hosts = [replace(host, entry=share.entry) for host in by_name(share.hosts)]
         share.grant_cores()
     return Distribution(shares)
 
@@ -76,7 +77,15 @@ def _keep_roles(shares: list[Share], hosts: list[Host]) -> None:
             key=lambda share: sum(map(share.can_use, unheld)) - share.demand.asked,
         )
         held = [host for host in hosts if host.role == role]
-        _deal(entries, held, lambda _, empty, usable: retain(empty, usable))
+        # Entries that overlap could swap hosts, and with them cores, at every `up`.
+        for share in entries:
+            _deal([share], [host for host in held if host.entry == share.entry], _retain)
+        kept = {host.name for share in entries for host in share.hosts}
+        _deal(entries, [host for host in held if host.name not in kept], _retain)
+
+
+def _retain(_: Share, empty: Basket, usable: Sequence[Host]) -> Basket:
+    return retain(empty, usable)
 
 
 def _deal(

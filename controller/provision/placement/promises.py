@@ -7,7 +7,7 @@ from provision.placement.pool import Claim, Pool
 from provision.placement.share import Share
 
 # Making several sums of cores out of unequal hosts is NP-hard, so the search has an end.
-MOST_TRIES = 2_000
+MOST_TRIES = 500
 
 Amounts = Mapping[Share, int]
 

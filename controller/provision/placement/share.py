@@ -15,6 +15,8 @@ class Share:
     role: str
     demand: Demand
     needed: int
+    # Its place among the role's entries.
+    entry: int
     hosts: list[Host] = field(default_factory=list)
 
     @property
