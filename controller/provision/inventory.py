@@ -86,6 +86,7 @@ def _host_variables(node: Node, ssh: Ssh) -> Variables:
         "provision_address": node.address,
         "provision_base_dir": node.base_dir,
         "provision_install_dir": node.install_dir,
+        "provision_data_dirs": list(node.data_dirs) or None,
         "provision_memory_mb": host.memory_mb,
         "provision_cores": host.cores,
         "provision_port_offset": host.port_offset,

@@ -35,6 +35,8 @@ class Host:
     capacity: int | None = None
     # Those of the file's `filter` expressions that it satisfies.
     filters: tuple[str, ...] = ()
+    # The name and device of each disk that may be used, apart from the system's.
+    disks: tuple[tuple[str, str], ...] = ()
     # The role that it holds already, and keeps.
     role: str | None = None
     # Which of that role's entries in the file it was dealt to.
@@ -55,6 +57,8 @@ class Node:
     python: str | None
     # The cluster's folder on the machine. Nodes may share it, as on loopback or over NFS.
     root: str
+    # The cluster's folder on each of its reserved disks.
+    data_dirs: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:

@@ -29,6 +29,7 @@ _PATTERNS = {
         rf"[/~][{PATH_CHARACTERS}]*",
         "an absolute path without spaces or symbols",
     ),
+    r"provision_data_dirs": (rf"/[{PATH_CHARACTERS}]*", "absolute paths without spaces or symbols"),
     r"provision_user": (r"[A-Za-z_][\w.-]*", "the name of an account"),
     r"provision_address": (r"[A-Za-z0-9.-]+", "an IPv4 address, or a name without underscores"),
     r"provision_(memory_mb|cores|timeout)": (r"[1-9][0-9]*", "above zero"),
@@ -207,7 +208,8 @@ def _value_problems(product: Product, given: Mapping[str, Any]) -> Iterator[str]
     for variable, value in given.items():
         for names, (pattern, meaning) in _PATTERNS.items():
             applies = value not in (None, "") and re.fullmatch(names, variable)
-            if applies and not re.fullmatch(pattern, str(value)):
+            items = value if isinstance(value, list) else [value]
+            if applies and not all(re.fullmatch(pattern, str(item)) for item in items):
                 yield f"{variable} should be {meaning}, not {value!r}"
     if given["java_checksum"] and not given["java_archive"]:
         yield "java_checksum goes with java_archive"

@@ -8,6 +8,7 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils.installs import install_name
+from ..module_utils.system import system_name
 from ..module_utils.versions import is_later_series, numbers
 from ..plugin_utils.action import Action
 from ..plugin_utils.catalog import Product, catalog
@@ -48,6 +49,9 @@ class ActionModule(Action):
             sources = [each for each in (inputs["source"], inputs["connector"], *extras) if each]
             plan |= self._service(product, node, given, cluster, plan["dir"])
             plan |= _installs(sources, node)
+            own = f"{system_name(node['base_dir'])}-{role}"
+            plan["data_dirs"] = [f"{d.rstrip('/')}/{own}" for d in given["provision_data_dirs"]]
+            problems += _disk_problems(product, plan["data_dirs"], node)
             problems += _version_problems(product, plan["version"], node, cluster)
             oldest = cluster["oldest_data"]
             plan["upgrade"] = bool(oldest) and is_later_series(plan["version"], oldest["version"])
@@ -124,6 +128,13 @@ def _node_problems(product: Product, node: Facts) -> Iterator[str]:
             f"{node['base_dir']}/{product.name} exists and is not ours; "
             "choose another provision_base_dir"
         )
+
+
+def _disk_problems(product: Product, wanted: list[str], node: Facts) -> Iterator[str]:
+    if product.name in node["data_versions"] and product.name in node["deployments"]:
+        used = node["deployments"][product.name].get("data_dirs", [])
+        if left := sorted(set(used) - set(wanted)) or (not used and wanted and [node["base_dir"]]):
+            yield f"provision_data_dirs would leave {product.title}'s data behind in {left[0]}"
 
 
 def _version_problems(product: Product, version: str, node: Facts, cluster: Facts) -> Iterator[str]:

@@ -59,7 +59,12 @@ class ActionModule(Action):
             "uses": [*plan["homes"].values(), java_home],
             "daemons": _describe(product, plan, node, settings, daemons or {}),
             "exports": exports or {},
+            "data_dirs": plan.get("data_dirs", []),
         }
+        own_paths = [f"{node['base_dir']}/work", *(f"{here}/{name}" for name in folders)]
+        open_paths = [f"{here}/{name}" for name in open_folders]
+        # Where every user's jobs write to the product's folder, they write to its disks too.
+        (open_paths or own_paths).extend(deployment["data_dirs"])
         result = self.call(
             "settings_files",
             base_dir=node["base_dir"],
@@ -70,8 +75,8 @@ class ActionModule(Action):
             extended=extended,
             stock_dir=stock and f"{plan['homes'][product.name]}/{stock}",
             owner=node["user"],
-            folders=[f"{node['base_dir']}/work", *(f"{here}/{name}" for name in folders)],
-            open_folders=[f"{here}/{name}" for name in open_folders],
+            folders=own_paths,
+            open_folders=open_paths,
             open_mode="3777" if node["manage_system"] else "755",
         )
         deployments = {**node["deployments"], product.name: deployment}

@@ -43,6 +43,9 @@ def remove(base_dir: str, product: str) -> None:
     _unlink(profile(base_dir, product), system.log_rotation(base_dir, product))
     if products(base_dir) == [product]:
         _unlink(profile(base_dir, "node"), system.login_profile(base_dir), system.limits(base_dir))
+    for data_dir in read_record(record).get("data_dirs", ()):
+        with suppress(FileNotFoundError):
+            shutil.rmtree(data_dir)
     # The record goes last, so that an interrupted removal can be resumed.
     for entry in set(record.parent.iterdir()) - {record}:
         if entry.is_dir() and not entry.is_symlink():

@@ -51,13 +51,14 @@ def retire(base_dir: str, keep: list[list[str]], products: list[str]) -> None:
         folder.profile(base_dir, product).unlink(missing_ok=True)
 
 
-def purge(base_dir: str, root: str) -> None:
-    """Remove the node's folder and, with the last node in it, the cluster's."""
+def purge(base_dir: str, root: str, data_dirs: list[str]) -> None:
+    """Remove the node's folders and, with the last node in it, the cluster's."""
     stop(base_dir, keep=[], grace=0)
     for product in folder.products(base_dir):
         folder.remove(base_dir, product)
-    with suppress(FileNotFoundError):
-        shutil.rmtree(base_dir)
+    for ours in (base_dir, *data_dirs):
+        with suppress(FileNotFoundError):
+            shutil.rmtree(ours)
     try:
         Path(base_dir).parent.rmdir()
     except OSError:

@@ -1,5 +1,6 @@
 """What a file may ask of a testbed's hardware, sites and networks."""
 
+import re
 
 import pytest
 
@@ -81,6 +82,38 @@ def test_a_site_that_refuses_leaves_no_job_on_the_other(lab, in_lab, cluster):
     in_lab.write(cluster(TWO_SITES, start="'2040-01-10 20:00'"))
     assert "refused the reservation" in in_lab("up", code=3).stderr
     assert [job["owner"] for job in lab.jobs()] == ["bob"]
+
+
+def test_a_disk_is_formatted_only_if_named_for_that_and_only_once(lab, in_lab, cluster):
+    def write(disks):
+        gamma = "count: 1, cluster: gamma, site: south"
+        in_lab.write(cluster(f"{{plain: {{{gamma}}}, db: {{{gamma}, disks: {disks}}}}}"))
+
+    write("[disk1]")
+    assert "it has no file system to keep" in in_lab("up", code=1).stderr
+    write("{disk1: format}")
+    in_lab("up")
+    in_lab.shell("touch /mnt/disk1/mine; umount /mnt/disk1", "--on", "db")
+    in_lab("up")
+    in_lab.shell("test -e /mnt/disk1/mine", "--on", "db")
+    write("[disk1, disk2]")
+    assert "cannot mount disk2" in in_lab("up", code=1).stderr
+
+
+@pytest.mark.parametrize("transport", ["g5k"])
+def test_services_span_two_sites_and_reserved_disks(lab, in_lab, cluster):
+    resources = """{master: {count: 1, cluster: alpha},
+                    worker: {count: 1, site: south, disks: {disk1: format, disk2: format}}}"""
+    services = """    services:
+            hadoop: {source: registry}
+            cassandra: {source: registry, nodes: [master, worker]}"""
+    in_lab.write(cluster(resources, vlan="global") + services)
+    in_lab("up")
+    in_lab("check")
+    ring = in_lab.shell("nodetool status")
+    assert re.findall(r"Datacenter: (\w+)", ring) == ["north", "south"]
+    script = "for n in 1 2; do ls -d /mnt/disk$n/*/*-hadoop/datanode/current; done"
+    in_lab.shell(f"{script}; ls -d /mnt/disk?/*/*-cassandra/system", "--on", "worker")
 
 
 def test_the_services_network_is_a_second_interface(lab, in_lab, cluster, transport):

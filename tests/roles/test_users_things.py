@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -73,6 +74,19 @@ def test_a_wiped_founder_joins_like_a_new_node(play, cassandra):
     joiner = settings(play, "n2")
     assert (joiner["auto_bootstrap"], joiner.get("initial_token")) == (True, None)
     assert joiner["seed_provider"][0]["parameters"] == [{"seeds": "127.9.9.1"}]
+
+
+def test_data_is_spread_over_disks_that_may_be_added_but_not_dropped(play, cassandra):
+    disks = [f"{play.folder}/nodes/disk{n}/{{{{ inventory_hostname }}}}" for n in (1, 2)]
+    cassandra(provision_data_dirs=disks[:1])
+    play.give_data("n1", "cassandra", "5.0.9")
+    cassandra(provision_data_dirs=disks)
+    folders = settings(play, "n1")["data_file_directories"]
+    assert [Path(each).is_dir() for each in folders] == [True, True]
+    assert f"data behind in {folders[1]}" in cassandra(provision_data_dirs=disks[:1], fails=True)
+    play.write("nodes/disk1/n1/mine", b"")
+    cassandra(cassandra_state="absent")
+    assert [path for path in play.files() if path.count("/") > 1] == ["disk1/n1/mine"]
 
 
 def test_a_ring_is_renamed_only_while_it_is_empty(play, cassandra):

@@ -85,6 +85,11 @@ def test_a_job_is_exotic_only_for_a_cluster_that_the_file_names():
         ({"cluster": "alhpa"}, {}, "did you mean 'alpha'?"),
         ({"nodes": ["beta-3"]}, {}, "no node 'beta-3' is in service; did you mean 'beta-"),
         ({"cluster": "arm"}, {"walltime": "3h"}, "arm allows a walltime of 2:00:00, not 3:00:00"),
+        (
+            {"cluster": "beta", "disks": "disk1"},
+            {},
+            "no node has disk1; beta-1.site.example offers",
+        ),
         ({"cluster": "gpu"}, {}, "gpu is in the queue production, not default"),
         ({"cluster": "beta"}, {"queue": "abaca"}, "beta is in the queue default, not production"),
         ({"cluster": "old"}, {"image": "i", "vlan": "routed"}, "old cannot join a VLAN"),

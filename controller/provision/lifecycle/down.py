@@ -66,7 +66,7 @@ def _purge(tenancy: Tenancy) -> list[str]:
     if not nodes:
         return []
     with tenancy.progress.phase("Stopping the services and removing their data"):
-        return _on_each(lambda node: upkeep.call(ssh, node, "purge", root=node.root), nodes)
+        return _on_each(lambda node: upkeep.purge(ssh, node), nodes)
 
 
 def _on_each(action: Callable[[Node], object], nodes: Sequence[Node]) -> list[str]:

@@ -68,7 +68,7 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool, wait: bool) -> Status:
     nodes = settle(tenancy, hosts, failures)
     if reimaged:
         # Imaging may spare the partition that holds the data.
-        in_parallel(lambda node: upkeep.call(provider.ssh, node, "purge", root=node.root), nodes)
+        in_parallel(lambda node: upkeep.purge(provider.ssh, node), nodes)
 
     layout = Layout.of(spec.services, nodes)
     holders = _data_holders(layout, nodes)

@@ -74,6 +74,21 @@ def _provider(info: ValidationInfo) -> str | None:
     return kind.lower() if isinstance(kind, str) else "local"
 
 
+def _kept_unless_said(disks: Any) -> Any:
+    return disks if isinstance(disks, dict) else dict.fromkeys(map(str, as_list(disks)), "keep")
+
+
+Disks = Annotated[
+    dict[
+        Annotated[
+            str, matching(r"disk[1-9]\d*", "should be disk1, disk2, …; disk0 is the system's")
+        ],
+        Annotated[str, one_of("keep", "format")],
+    ],
+    BeforeValidator(_kept_unless_said),
+]
+
+
 class Demand(Model):
     # Exactly one of these two is set.
     count: Annotated[int, Field(ge=1, le=MOST_NODES)] | None = None
@@ -85,6 +100,7 @@ class Demand(Model):
     cluster: Label | None = None
     nodes: Annotated[tuple[str, ...], BeforeValidator(as_list), AfterValidator(_host_names)] = ()
     filter: Annotated[str, AfterValidator(_enclosable)] | None = None
+    disks: Disks = Field(default_factory=dict)
     topology: Annotated[str, one_of(*TOPOLOGIES)] = "arbitrary"
     # In microseconds.
     threshold: Annotated[int, Field(ge=0)] | None = None
@@ -109,6 +125,7 @@ class Demand(Model):
             self.cluster in (None, host.cluster)
             and self.site in (None, host.site)
             and (not self.filter or self.filter in host.filters)
+            and (not self.disks or self.disks.keys() <= dict(host.disks).keys())
             and (not self.nodes or any(name in self.nodes for name in spellings(host.name)))
         )
 
@@ -145,7 +162,7 @@ class Demand(Model):
             raise ValueError(f"the local provider has no {things}")
         return value
 
-    @field_validator("filter", "spare")
+    @field_validator("filter", "spare", "disks")
     @classmethod
     def _needs_scheduler(cls, value: Any, info: ValidationInfo) -> Any:
         if value and (provider := _provider(info)) in ("local", "ssh"):

@@ -13,7 +13,7 @@ from pydantic import AfterValidator
 from provision.collection import PATH_CHARACTERS
 from provision.errors import InputError
 from provision.nodes import Host
-from provision.placement import Resources
+from provision.placement import Demand, Resources
 from provision.progress import Progress
 from provision.remote.ssh import Ssh
 from provision.remote.visit import Visit
@@ -116,6 +116,10 @@ class Provider(ABC):
     ) -> tuple[list[Host], dict[str, str]]:
         """The hosts that are ready for the roles, and why each of the others is not."""
         return hosts, {}
+
+    def data_dirs(self, host: Host, demand: Demand) -> tuple[str, ...]:
+        """Make the demand's disks ready, and return the cluster's folder on each."""
+        return ()
 
     def lease(self) -> Lease | None:
         """None if there is no reservation, or it has ended."""

@@ -51,3 +51,7 @@ def call(ssh: Ssh, node: Node, function: str, **arguments: Any) -> Any:
 @cache
 def _sources() -> dict[str, str]:
     return {name: (MODULE_UTILS / f"{name}.py").read_text("utf-8") for name in _MODULES}
+
+
+def purge(ssh: Ssh, node: Node) -> None:
+    call(ssh, node, "purge", root=node.root, data_dirs=node.data_dirs)

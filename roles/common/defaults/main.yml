@@ -2,6 +2,7 @@
 # meta/argument_specs.yml describes these. Null leaves the choice to the role.
 provision_base_dir: null
 provision_install_dir: null
+provision_data_dirs: []
 provision_address: null
 provision_manage_system: null
 provision_user: null

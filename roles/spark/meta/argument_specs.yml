@@ -80,6 +80,10 @@ argument_specs:
       provision_install_dir:
         type: str
         description: Archives are unpacked here, and nodes may share it. Null means C(installs) in the base folder.
+      provision_data_dirs:
+        type: list
+        elements: str
+        description: Folders on further disks. HDFS's blocks, Cassandra's tables and jobs' scratch files are spread over them.
       provision_address:
         type: str
         description: What the daemons listen on and the others dial. Null means C(ansible_host), or the node's own address if that is an alias.

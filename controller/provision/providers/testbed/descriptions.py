@@ -22,6 +22,7 @@ def machine(name: str, cluster: str, node: Fields, status: Fields) -> Machine:
     # It is not always eth0.
     primary: Fields = next((adapter for adapter in ethernet if adapter.get("mounted")), {})
     usable = [adapter for adapter in node["network_adapters"] if adapter.get("mountable")]
+    further = [d for d in node["storage_devices"] if d.get("by_path") and d["id"] != "disk0"]
     job_types = node["supported_job_types"]
     return Machine(
         host=Host(
@@ -30,7 +31,9 @@ def machine(name: str, cluster: str, node: Fields, status: Fields) -> Machine:
             switch=primary.get("switch"),
             capacity=node["architecture"]["nb_cores"],
             memory_mb=node["main_memory"]["ram_size"] // 2**20,
+            disks=tuple((disk["id"], disk["by_path"]) for disk in further),
         ),
+        open_disks=[disk["id"] for disk in further if not disk.get("reservation")],
         is_free=status.get("soft") in ("free", "busy_besteffort"),
         disks=_counted(
             f"{disk['size'] / 1e9:.0f} GB {disk.get('storage', '')}".strip()

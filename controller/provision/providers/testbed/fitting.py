@@ -84,6 +84,10 @@ class Hardware:
                 f"; did you mean {n!r}?" for n in nearest
             )
         accepted = [machine for machine in self._machines if demand.accepts(machine.host)]
+        diskless = next(filter(demand.model_copy(update={"disks": {}}).accepts, hosts), None)
+        if diskless and not accepted:
+            has = ", ".join(dict(diskless.disks)) or "none"
+            yield f"no node has {' and '.join(demand.disks)}; {diskless.name} offers: {has}"
         if accepted and all(map(self._objection, accepted)):
             yield f"{accepted[0].host.cluster or 'the site'} {self._objection(accepted[0])}"
 
@@ -97,7 +101,7 @@ class Hardware:
             demand = share.demand
             hosts = [*share.hosts, *self._spares(demand, share.hosts, used)]
             used.update(host.name for host in hosts)
-            is_close = demand.needs_distances or share.role in anchors
+            is_close = (demand.needs_distances or share.role in anchors) and not demand.disks
             where_in = cache(partial(self._where, demand))
             for host in hosts:
                 # Hosts are taken whole, so cores become hosts of the clusters that have them.
@@ -136,7 +140,8 @@ class Hardware:
             if not self._objection(machine) and (is_named or self._is_common(machine))
         ]
         barred = {m.host.cluster or "" for m in accepted} - {host.cluster or "" for host in pool}
-        nodes = [host.name for host in pool] if demand.nodes else []
+        is_listed = demand.nodes or (demand.disks and (demand.filter or not cluster))
+        nodes = [host.name for host in pool] if is_listed else []
         return condition(demand, nodes, cluster, barred), pool
 
     def _cluster_shares(

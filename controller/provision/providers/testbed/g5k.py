@@ -3,6 +3,7 @@
 import getpass
 import socket
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import field_validator
 
 from provision.errors import InputError, ProvisionError
-from provision.nodes import Route
+from provision.nodes import Host, Route
 from provision.placement.slots import Booking, Span
 from provision.providers.base import Order, Provider
 from provision.providers.testbed import descriptions
@@ -165,9 +166,22 @@ class ApiSite(Site):
     def granted(self, job: Job) -> Grant:
         fields = self._api.get(f"{self._root}/jobs/{job.id}")
         names = set(fields["assigned_nodes"])
-        vlans = [int(vlan) for vlan in fields.get("resources_by_type", {}).get("vlans", ())]
+        by_type = fields.get("resources_by_type", {})
+        vlans = [int(vlan) for vlan in by_type.get("vlans", ())]
         types = self.vlans() if vlans else {}
-        hosts = [each.host for each, _ in self._described if each.host.name in names]
+        # Each is like disk1.parasilo-1, perhaps with the domain.
+        reserved = {tuple(disk.split(".")[:2]) for disk in by_type.get("disks", ())}
+
+        def held(machine: Machine) -> Host:
+            short = machine.host.name.partition(".")[0]
+            disks = tuple(
+                (disk, path)
+                for disk, path in machine.host.disks
+                if disk in machine.open_disks or (disk, short) in reserved
+            )
+            return replace(machine.host, disks=disks)
+
+        hosts = [held(each) for each, _ in self._described if each.host.name in names]
         return Grant(hosts, {vlan: types[vlan] for vlan in vlans})
 
     def ask_for_more(self, job: Job, seconds: int) -> None:

@@ -141,10 +141,13 @@ class TestbedSpec(ProviderSpec):
         return name
 
     @model_validator(mode="after")
-    def _suits_several_sites(self, info: ValidationInfo) -> Self:
+    def _suits_the_resources(self, info: ValidationInfo) -> Self:
         context = context_of(info)
         roles = context.keys("resources") if context else []
         entries = [e for role in roles if context for e in as_list(context.peek("resources", role))]
+        has_disks = any(isinstance(entry, Mapping) and entry.get("disks") for entry in entries)
+        if has_disks and not (self.image or self.sudo or self.job):
+            raise ValueError("mounting `disks` takes root, so give an `image` or `sudo: true`")
         home = self.home(among_others=True)
         sites = {str((isinstance(e, Mapping) and e.get("site")) or home) for e in entries}
         if len(sites) > 1 and self.job:

@@ -28,7 +28,7 @@ from provision.remote.shell import Shell
 from provision.remote.ssh import Ssh, parse_destination
 from provision.schema.times import clock
 
-# One core, or a VLAN, with its properties.
+# A core, a disk or a VLAN, with its properties.
 Resource = Mapping[str, Any]
 
 
@@ -82,9 +82,9 @@ class Frontend(Site):
     def machines(self) -> list[Machine]:
         # An absent host may only be powered down.
         return [
-            _machine(cores)
-            for cores in _by_host(self._resources)
-            if all(core["state"] != "Dead" and core.get("maintenance") != "YES" for core in cores)
+            _machine(own)
+            for own in _by_host(self._resources)
+            if own[0]["state"] != "Dead" and own[0].get("maintenance") != "YES"
         ]
 
     def vlans(self) -> dict[int, str]:
@@ -99,7 +99,9 @@ class Frontend(Site):
 
     def planner(self) -> Callable[[Span], list[Booking]]:
         names = {
-            int(each["resource_id"]): each["network_address"] or int(each.get("vlan") or 0)
+            int(each["resource_id"]): each["network_address"]
+            or each.get("host")
+            or int(each.get("vlan") or 0)
             for each in self._resources
         }
 
@@ -147,7 +149,7 @@ class Frontend(Site):
         # Only this listing shows the VLANs.
         lines = self.shell.output('oarstat -p -j "$1"', str(job.id)).splitlines()
         resources = [dict(re.findall(r"(\w+) = '([^']*)'", line)) for line in lines]
-        return Grant([_host(cores) for cores in _by_host(resources)], _vlans(resources))
+        return Grant([_host(own) for own in _by_host(resources)], _vlans(resources))
 
     def ask_for_more(self, job: Job, seconds: int) -> None:
         self.shell.output('oarwalltime "$1" "+$2"', str(job.id), clock(seconds))
@@ -207,10 +209,13 @@ def parse_job(job_id: str, fields: Mapping[str, Any]) -> Job:
 
 
 def _by_host(resources: Iterable[Resource]) -> list[list[Resource]]:
+    """Each host's cores, and then its disks."""
     hosts: dict[str, list[Resource]] = {}
-    for resource in resources:
+    for resource in sorted(resources, key=lambda each: each.get("type") == "disk"):
         if resource.get("type") == "default":
             hosts.setdefault(resource["network_address"], []).append(resource)
+        elif resource.get("type") == "disk" and resource.get("host") in hosts:
+            hosts[resource["host"]].append(resource)
     return list(hosts.values())
 
 
@@ -218,23 +223,25 @@ def _vlans(resources: Iterable[Resource]) -> dict[int, str]:
     return {int(r["vlan"]): r["type"] for r in resources if r.get("type", "").startswith("kavlan")}
 
 
-def _host(cores: list[Resource]) -> Host:
-    core = cores[0]
+def _host(own: list[Resource]) -> Host:
+    core, disks = own[0], [each for each in own if each["type"] == "disk"]
     return Host(
         name=core["network_address"],
         cluster=core.get("cluster") or None,
         switch=core.get("switch") or None,
-        capacity=int(core.get("core_count") or len(cores)),
+        capacity=int(core.get("core_count") or len(own) - len(disks)),
+        disks=tuple(sorted((disk["disk"].partition(".")[0], disk["diskpath"]) for disk in disks)),
         memory_mb=int(core.get("memnode") or 0) or None,
     )
 
 
-def _machine(cores: list[Resource]) -> Machine:
+def _machine(own: list[Resource]) -> Machine:
     """The properties are Grid'5000's; another OAR may have none of them."""
-    core = cores[0]
-    reservable = int(core.get("disk_reservation_count") or 0)
+    core, host = own[0], _host(own)
+    cores = [each for each in own if each["type"] == "default"]
+    reservable = len(host.disks)
     return Machine(
-        host=_host(cores),
+        host=host,
         is_free=not any(each.get("jobs") or each["state"] == "Suspected" for each in cores),
         disks=(core.get("disktype") or "") + (f", {reservable} to reserve" if reservable else ""),
         network=f"{core['eth_rate']} Gbit/s" if core.get("eth_rate") else "",

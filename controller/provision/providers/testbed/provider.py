@@ -5,8 +5,9 @@ from functools import cached_property
 
 from provision.errors import InputError, ProvisionError
 from provision.nodes import Host, Route
+from provision.placement import Demand
 from provision.providers.base import Lease, Order, Provider, Reservation
-from provision.providers.testbed import networks
+from provision.providers.testbed import disks, networks
 from provision.providers.testbed.booking import Booker
 from provision.providers.testbed.imaging import Imaging
 from provision.providers.testbed.jobs import Jobs, Sites
@@ -208,6 +209,11 @@ class Testbed(Provider):
         except ProvisionError as error:
             return f"sudo-g5k failed: {error}"
         return None
+
+    def data_dirs(self, host: Host, demand: Demand) -> tuple[str, ...]:
+        held = self.order.ledger.reservation
+        mounted = disks.mount(host, demand.disks, held.job if held else None, self.ssh)
+        return tuple(f"{folder}/{self.folder_name}" for folder in mounted)
 
     def lease(self) -> Lease | None:
         return self.jobs.lease()

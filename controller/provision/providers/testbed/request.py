@@ -28,9 +28,11 @@ def condition(
     demand: Demand, nodes: Collection[str], cluster: str | None, barred: Collection[str] = ()
 ) -> str:
     terms = [
+        demand.disks and "(type='default' OR type='disk')",
         cluster and f"cluster='{cluster}'",
         nodes and f"host IN ({_listed(nodes)})",
-        demand.filter and f"({demand.filter})",
+        # Disks lack the properties of their hosts.
+        not demand.disks and demand.filter and f"({demand.filter})",
         barred and f"cluster NOT IN ({_listed(barred)})",
     ]
     return " AND ".join(term for term in terms if isinstance(term, str) and term)

@@ -64,6 +64,8 @@ class Machine:
     queues: Collection[str]
     max_walltime: int | None
     can_deploy: bool
+    # Those of the host's disks that need no reservation.
+    open_disks: Collection[str] = ()
     can_join_vlan: bool = True
     # The secondary interfaces that KaVLAN can move, device → the OS's name. None if unknown.
     interfaces: Mapping[str, str] | None = None

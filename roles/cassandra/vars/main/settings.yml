@@ -42,7 +42,7 @@ __cassandra_defaults:
     cas_contention_timeout: 1000ms
     commitlog_sync: periodic
     commitlog_sync_period: "{{ '10000ms' if __cassandra_chosen.commitlog_sync | default('periodic') == 'periodic' else none }}"
-    data_file_directories: ["{{ __cassandra_dir }}/data/data"]
+    data_file_directories: "{{ __cassandra_plan.data_dirs or [__cassandra_dir ~ '/data/data'] }}"
     commitlog_directory: "{{ __cassandra_dir }}/data/commitlog"
     hints_directory: "{{ __cassandra_dir }}/data/hints"
     saved_caches_directory: "{{ __cassandra_dir }}/data/saved_caches"
@@ -58,5 +58,5 @@ __cassandra_defaults:
     # Cassandra's own script would allow a quarter of the machine, and needs `free` to work that out.
     MAX_DIRECT_MEMORY_SIZE: "{{ __cassandra_heap_mb }}M"
     # Cassandra's own scripts refuse the one size without the other. G1 ignores this one.
-    HEAP_NEWSIZE: "{{ [__cassandra_heap_mb // 4, 100 * provision_node.cores] | min }}M"
+    HEAP_NEWSIZE: "{{ __cassandra_heap_mb // 4 }}M"
     JMX_PORT: "{{ 7199 + provision_node.port_offset }}"

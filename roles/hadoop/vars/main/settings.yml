@@ -1,5 +1,6 @@
 ---
 __hadoop_here: "{{ provision_node.address }}"
+__hadoop_disks: "{{ __hadoop_plan.data_dirs or [__hadoop_dir ~ '/data'] }}"
 __hadoop_size: "{{ __hadoop_plan.daemons }}"
 
 __hadoop_defaults:
@@ -13,7 +14,7 @@ __hadoop_defaults:
     dfs.namenode.name.dir: "{{ __hadoop_dir }}/data/namenode"
     dfs.namenode.http-address: "{{ __hadoop_master }}:9870"
     dfs.reformat.disabled: true
-    dfs.datanode.data.dir: "{{ __hadoop_dir }}/data/datanode"
+    dfs.datanode.data.dir: "{{ __hadoop_disks | product(['datanode']) | map('path_join') }}"
     # A node may have several networks, and the NameNode sees only the one that a call came from.
     dfs.datanode.hostname: "{{ __hadoop_here }}"
     dfs.client.use.datanode.hostname: true
@@ -38,7 +39,7 @@ __hadoop_defaults:
     yarn.nodemanager.webapp.address: "{{ __hadoop_here }}:8042"
     yarn.nodemanager.resource.memory-mb: "{{ __hadoop_size.nodemanager.memory_mb | default(none) }}"
     yarn.nodemanager.resource.cpu-vcores: "{{ __hadoop_size.nodemanager.cores | default(none) }}"
-    yarn.nodemanager.local-dirs: "{{ __hadoop_dir }}/data/nodemanager"
+    yarn.nodemanager.local-dirs: "{{ __hadoop_disks | product(['nodemanager']) | map('path_join') }}"
     yarn.nodemanager.log-dirs: "{{ __hadoop_dir }}/logs/containers"
     yarn.nodemanager.aux-services: mapreduce_shuffle
     yarn.nodemanager.vmem-check-enabled: false

@@ -17,7 +17,7 @@ __spark_defaults:
     PYSPARK_PYTHON: "{{ provision_node.python }}"
     SPARK_LOCAL_IP: "{{ provision_node.address }}"
     SPARK_LOCAL_HOSTNAME: "{{ provision_node.address }}"
-    SPARK_LOCAL_DIRS: "{{ __spark_dir }}/scratch"
+    SPARK_LOCAL_DIRS: "{{ __spark_plan.data_dirs or __spark_dir ~ '/scratch' }}"
     SPARK_LOG_DIR: "{{ __spark_dir }}/logs"
     # A taken port is an error; Spark would move to another that nobody knows.
     SPARK_DAEMON_JAVA_OPTS: "{{ __spark_plan.jvm_options }} -Dspark.port.maxRetries=0"

@@ -1,0 +1,34 @@
+"""Mount a node's reserved disks, formatting only those that the file names for it."""
+
+from collections.abc import Mapping
+
+from provision.errors import ProvisionError
+from provision.nodes import Host
+from provision.remote.shell import Shell
+from provision.remote.ssh import Ssh
+
+# The label tells a later `up` of the same job that the disk has been formatted.
+_SCRIPT = """
+set -e
+device=$1 folder=$2 use=$3 label=$4
+! findmnt "$folder" > /dev/null || exit 0
+[ -b "$device" ] || { echo "there is no device $device" >&2; exit 1; }
+if [ "$use" = format ] && [ "$(blkid -p -s LABEL -o value "$device")" != "$label" ]; then
+    mkfs.ext4 -q -F -m 0 -L "$label" "$device"
+elif [ -z "$(blkid -p -s TYPE -o value "$device")" ]; then
+    echo 'it has no file system to keep; `format` in place of `keep` erases it and makes one' >&2
+    exit 1
+fi
+mkdir -p "$folder"
+mount -o noatime "$device" "$folder"
+"""
+
+
+def mount(host: Host, uses: Mapping[str, str], job: int | None, ssh: Ssh) -> list[str]:
+    """Returns the mount points."""
+    for disk, use in uses.items():
+        arguments = (dict(host.disks)[disk], f"/mnt/{disk}", use, f"job-{job}")
+        done = Shell(ssh, host.route).run(_SCRIPT, *arguments, timeout=1800)
+        if done.returncode:
+            raise ProvisionError(f"cannot mount {disk} of {host.name}: {done.stderr.strip()}")
+    return [f"/mnt/{disk}" for disk in uses]
