@@ -17,6 +17,7 @@ from provision.lifecycle import testbed
 from provision.lifecycle.check import Check, check
 from provision.lifecycle.plan import Plan, plan
 from provision.lifecycle.testbed import Slot
+from provision.lifecycle.topology import Topology, topology
 from provision.locate import locate, readable_states
 from provision.nodes import Node
 from provision.progress import Progress
@@ -119,6 +120,10 @@ class Cluster:
         except ValueError as error:
             raise InputError(str(error)) from None
         return testbed.extend(self._as_recorded(), more)
+
+    def topology(self, linkage: str = "max") -> Topology:
+        """How close the hosts are: those on offer if they are known, else the cluster's nodes."""
+        return topology(self._towards_file(), linkage)
 
     def fetch(self) -> dict[str, Path]:
         """Fill the archive cache, and return each service's archive."""

@@ -94,6 +94,22 @@ def plan(file: str | None, offline: bool, as_json: bool) -> None:
 
 @main.command()
 @file_argument
+@click.option("--linkage", type=click.Choice(["max", "avg", "min"]), default="max")
+@click.option("--csv", "as_csv", is_flag=True, help="Print each pair, for `provider.distances`.")
+@cluster_option
+@json_option
+def topology(file: str | None, linkage: str, as_csv: bool, as_json: bool) -> None:
+    """Show how close the hosts are, as a tree."""
+    from provision.cli import topology as show
+
+    if as_csv and as_json:
+        raise click.UsageError("give --csv or --json, not both")
+    found = _described(file).topology(linkage)
+    (show.as_csv if as_csv else show.as_json if as_json else show.as_tree)(found)
+
+
+@main.command()
+@file_argument
 @cluster_option
 @json_option
 def hardware(file: str | None, as_json: bool) -> None:

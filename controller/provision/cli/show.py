@@ -50,7 +50,11 @@ def plan(planned: Plan) -> None:
     click.echo(f"{planned.name}, on the {planned.provider} provider")
     if planned.request:
         click.echo(f"Request: {planned.request}")
-    _table(("Role", "Nodes"), [(role, ", ".join(n)) for role, n in (planned.roles or {}).items()])
+    dealt = [
+        (role, ", ".join(f"{node} ({cores})" if cores else node for node, cores in nodes.items()))
+        for role, nodes in (planned.cores or {}).items()
+    ]
+    _table(("Role", "Nodes (cores)"), dealt)
     rows = [
         (
             name,
