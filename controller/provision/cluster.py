@@ -123,7 +123,8 @@ class Cluster:
 
     def topology(self, linkage: str = "max") -> Topology:
         """How close the hosts are: those on offer if they are known, else the cluster's nodes."""
-        return topology(self._towards_file(), linkage)
+        with self._glance() as tenancy:
+            return topology(tenancy, linkage)
 
     def fetch(self) -> dict[str, Path]:
         """Fill the archive cache, and return each service's archive."""

@@ -55,6 +55,10 @@ CLOSE = {"topology": "best_proximity"}
         ({"m": 1, "w": {"count": 2, "cluster": "beta"}}, "{cluster='beta'}/host=2+/host=1"),
         ({"w": {"count": 1, "cluster": "beta", "spare": 5}}, "{cluster='beta'}/host=2"),
         ({"w": {"nodes": ["beta-1"]}}, "{host IN ('beta-1.site.example')}/host=1"),
+        (
+            {"w": {"count": 3, **CLOSE}, "m": {"nodes": ["alpha-2"]}},
+            "{host IN ('alpha-2.site.example')}/host=1+/switch=1/host=3",
+        ),
         ({"w": {"count": 4, **CLOSE}}, "/switch=1/host=4"),
         ({"w": {"count": 4, "spare": 1, **CLOSE}}, "/cluster=1/host=5"),
         ({"w": {"count": 5, "cluster": "alpha", **CLOSE}}, "{cluster='alpha'}/host=5"),

@@ -113,8 +113,7 @@ class Hardware:
             _part(where, hosts, pools[where], close=bool(anchor))
             for (where, anchor), hosts in groups.items()
         ]
-        # OAR fills the parts in order, so those with the fewest choices go first.
-        parts.sort(key=lambda each: (not each[0].within, sum(map(len, each[1]))))
+        parts.sort(key=lambda each: _freedom(*each))
         exotic = {machine.host.name for machine in self._machines if machine.exotic}
         return Fit(parts, not exotic.isdisjoint(used), self._cluster_shares(groups, pools))
 
@@ -155,6 +154,12 @@ class Hardware:
             for host in hosts
         )
         return {cluster: count / sizes[cluster] for cluster, count in taken.items() if cluster}
+
+
+def _freedom(part: Part, pools: Sequence[set[str]]) -> tuple[bool, bool, int]:
+    """OAR fills the parts in order, so those with the fewest choices must go first."""
+    left_over = sum(map(len, pools)) - part.count
+    return left_over > 0, not part.within, left_over
 
 
 def _part(

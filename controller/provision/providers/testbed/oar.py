@@ -91,11 +91,17 @@ class Frontend(Site):
         return _vlans(self._resources)
 
     def matching(self, condition: str) -> set[str]:
-        done = self.shell.run('oarnodes -J --sql "$1"', condition)
-        if done.returncode or "ERROR" in done.stderr:
-            cause = next(iter((done.stderr + done.stdout).strip().splitlines()), "")
-            raise InputError(f"OAR cannot read the filter {condition!r}: {cause}")
-        return {each["network_address"] for each in json.loads(done.stdout).values()}
+        def ask(sql: str) -> set[str]:
+            found = json.loads(self.shell.output('oarnodes -J --sql "$1"', sql))
+            return {each["network_address"] for each in found.values()}
+
+        # oarnodes answers faulty SQL with no resources, and no complaint.
+        if not ((hosts := ask(condition)) or ask(f"({condition}) OR 1 = 1")):
+            raise InputError(
+                f"OAR cannot read the filter {condition!r}",
+                hint="`oarnodes` on the frontend shows the properties.",
+            )
+        return hosts
 
     def planner(self) -> Callable[[Span], list[Booking]]:
         names = {
