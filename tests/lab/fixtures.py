@@ -66,7 +66,7 @@ class Lab:
         return [json.loads(line) for line in self._control("deployments").splitlines()]
 
     def jobs(self) -> list[dict]:
-        """Unfinished jobs: their site, id, name, owner, state, types, nodes and vlans."""
+        """Unfinished jobs: their site, id, name, owner, state, types, nodes, vlans and disks."""
         return [json.loads(line) for line in self._control("jobs").splitlines()]
 
     def api_fault(

@@ -40,7 +40,7 @@ def test_descriptions_agree_with_oar(lab):
     assert uids(lab, "/sites") == ["north", "south"]
     for site in ("/sites/north", "/sites/south"):
         resources = get(lab, f"{site}/internal/oarapi/resources/details.json?limit=999")["items"]
-        by_host = {each["host"]: each for each in resources if each["host"]}
+        by_host = {each["host"]: each for each in resources if each["type"] == "default"}
         for cluster in uids(lab, f"{site}/clusters"):
             for node in get(lab, f"{site}/clusters/{cluster}/nodes")["items"]:
                 (primary,) = [each for each in node["network_adapters"] if each["mounted"]]

@@ -31,6 +31,6 @@ dpkg --configure --pending
 rm -r /essential
 
 apt-get update --error-on=any
-apt-get install --yes ca-certificates iproute2 netbase openssh-server procps
+apt-get install --yes ca-certificates e2fsprogs iproute2 netbase openssh-server procps
 # Every deployment makes a host key, and this kind is the quickest to make.
 echo "HostKey /etc/ssh/ssh_host_ed25519_key" > /etc/ssh/sshd_config.d/host-key.conf

@@ -13,6 +13,7 @@ systemctl mask \
     sys-fs-fuse-connections.mount dev-hugepages.mount \
     systemd-timesyncd.service systemd-random-seed.service systemd-pstore.service \
     systemd-journald-audit.socket systemd-remount-fs.service fstrim.timer \
+    e2scrub_all.timer e2scrub_reap.service \
     console-getty.service getty-static.service getty@.service
 mkdir -p /etc/systemd/system-generators /etc/systemd/journald.conf.d
 ln -s /dev/null /etc/systemd/system-generators/systemd-ssh-generator

@@ -1,14 +1,16 @@
 """A node's life: booted into an image, moved between networks, rebooted, powered off."""
 
 import itertools
+from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import identities, images, layout, topology
+from .disks import DiskBays
 from .images import Image
 from .machine import Machine
 from .network import Fabric
-from .topology import DEFAULT, Host, Network, Node
+from .topology import DEFAULT, Disk, Host, Network, Node
 
 
 @dataclass
@@ -27,10 +29,13 @@ class Rack:
         self._networks: dict[Host, Network] = {}
         self._without_dhcp: set[Network] = set()
         self._fabric = fabric
-        self._disks = itertools.count(1)
+        self._installations = itertools.count(1)
+        self._bays = DiskBays()
 
     def restore(self, node: Node) -> None:
-        """Boot a fresh standard environment on the default network."""
+        """Boot a fresh standard environment on the default network, with no reserved disk."""
+        self.power_off(node)
+        self._bays.disconnect(node)
         self._networks |= dict.fromkeys(node.interfaces, DEFAULT)
         identities.start_sshd(self._install(node, images.STANDARD))
 
@@ -56,6 +61,16 @@ class Rack:
         self._setups[node].accounts.add(account)
         if self._setups[node].image == images.STANDARD:
             self.machines[node].script(layout.GUEST / "admit.sh", account)
+
+    def connect_disks(self, node: Node, disks: Container[Disk]) -> None:
+        """Give a node those of `disks` that are its own, until it is restored."""
+        for disk in node.reservable_disks:
+            if disk in disks:
+                self._bays.connect(disk)
+        self._bays.show(node, self.machines[node])
+
+    def erase_disks(self) -> None:
+        self._bays.erase()
 
     def network_of(self, interface: Host) -> Network:
         return self._networks[interface]
@@ -85,7 +100,7 @@ class Rack:
 
     def _install(self, node: Node, image: Image) -> Machine:
         self.power_off(node)
-        folder = layout.RUN / "nodes" / f"{node.name}.{next(self._disks)}"
+        folder = layout.RUN / "nodes" / f"{node.name}.{next(self._installations)}"
         self._setups[node] = _Setup(folder, image)
         return self._boot(node)
 
@@ -95,6 +110,7 @@ class Rack:
         shares = {"/home": identities.homes(node.cluster.site)} if image == images.STANDARD else {}
         machine = Machine(node.fqdn(network), setup.folder, image.layers, shares, image.systemd)
         self.machines[node] = machine
+        self._bays.show(node, machine)
         self._fabric.plug(machine, node, network)
         if node.secondary:
             self._fabric.plug_secondary(machine, node.secondary, self._networks[node.secondary])

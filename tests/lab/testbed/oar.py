@@ -7,20 +7,25 @@ from dataclasses import dataclass
 
 from . import commands, layout, topology
 from .machine import Machine
-from .topology import Network, Node, Site
+from .topology import Disk, Network, Node, Site
 
-_JOBS = """
+# Only a site with disks has the column, and this is null on the others.
+DISK_COLUMN = "to_jsonb(resources) ->> 'disk'"
+_JOBS = f"""
     SELECT job_id AS id, job_name AS name, job_user AS owner, state,
         ARRAY(SELECT type FROM job_types WHERE job_id = jobs.job_id) AS types,
         ARRAY(SELECT host FROM assigned_resources JOIN resources USING (resource_id)
-              WHERE moldable_job_id = assigned_moldable_job AND host IS NOT NULL
+              WHERE moldable_job_id = assigned_moldable_job AND type = 'default'
               ORDER BY resource_id) AS nodes,
         ARRAY(SELECT vlan::int FROM assigned_resources JOIN resources USING (resource_id)
               WHERE moldable_job_id = assigned_moldable_job AND vlan IS NOT NULL
-              ORDER BY resource_id) AS vlans
+              ORDER BY resource_id) AS vlans,
+        ARRAY(SELECT {DISK_COLUMN} FROM assigned_resources JOIN resources USING (resource_id)
+              WHERE moldable_job_id = assigned_moldable_job AND type = 'disk'
+              ORDER BY resource_id) AS disks
     FROM jobs WHERE state NOT IN ('Terminated', 'Error') ORDER BY job_id
 """
-# Admission rules put these in the filter of a whole job, so VLANs need them too.
+# Admission rules put these in the filter of a whole job, so VLANs and disks need them too.
 _EVERY_RESOURCE = {
     "state_num": 1,
     "deploy": "YES",
@@ -39,6 +44,7 @@ class Job:
     deploy: bool
     nodes: list[Node]
     vlans: list[Network]
+    disks: list[Disk]
 
 
 class Oar:
@@ -79,7 +85,9 @@ class Oar:
             if job["id"] == job_id:
                 nodes = [topology.NODES_BY_FQDN[name] for name in job["nodes"]]
                 vlans = [topology.VLANS[vlan] for vlan in job["vlans"]]
-                return Job(self.site, job_id, job["owner"], "deploy" in job["types"], nodes, vlans)
+                disks = [topology.DISKS_BY_NAME[name] for name in job["disks"]]
+                deploy = "deploy" in job["types"]
+                return Job(self.site, job_id, job["owner"], deploy, nodes, vlans, disks)
         return None
 
     def delete_all_jobs(self) -> None:
@@ -104,7 +112,15 @@ class Oar:
 
     def _add_resources(self) -> None:
         """By SQL, as oarnodesetting takes over a second for each."""
-        rows = (*map(_node_row, self.site.nodes), *map(_vlan_row, self.site.vlans))
+        site = self.site
+        if site.reservable_disks:
+            self.frontend.run("oarproperty", "-c", "-a", "disk", "-a", "diskpath")
+            self.frontend.run("oarproperty", "-a", "disk_reservation_count")
+        rows = (
+            *map(_node_row, site.nodes),
+            *map(_vlan_row, site.vlans),
+            *map(_disk_row, site.reservable_disks),
+        )
         self._sql(";".join(map(_insertion, rows)))
 
     def _sql(self, statement: str) -> str:
@@ -118,7 +134,7 @@ def _insertion(row: dict) -> str:
 
 def _node_row(node: Node) -> dict:
     cluster = node.cluster
-    return _EVERY_RESOURCE | {
+    row = _EVERY_RESOURCE | {
         "type": "default",
         "network_address": node.fqdn(),
         "host": node.fqdn(),
@@ -130,6 +146,20 @@ def _node_row(node: Node) -> dict:
         "disktype": f"{cluster.disk_interface}/{cluster.disk_storage}",
         "exotic": "YES" if cluster.exotic else "NO",
         "max_walltime": cluster.max_walltime,
+    }
+    if cluster.site.reservable_disks:
+        row["disk_reservation_count"] = cluster.reservable_disks
+    return row
+
+
+def _disk_row(disk: Disk) -> dict:
+    return _EVERY_RESOURCE | {
+        "type": "disk",
+        "network_address": "",
+        "host": disk.node.fqdn(),
+        "cluster": disk.node.cluster.name,
+        "disk": disk.name,
+        "diskpath": disk.by_path,
     }
 
 

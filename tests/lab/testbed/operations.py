@@ -40,6 +40,8 @@ class Operations:
                     self._take_back(earlier.site, earlier.id)
             self._running[site, job.id] = job
             commands.in_parallel(lambda node: self._rack.admit(node, job.owner), job.nodes)
+            for node in job.nodes:
+                self._rack.connect_disks(node, job.disks)
 
     def epilogue(self, site: Site, job_id: int) -> None:
         with self._lock:
@@ -175,6 +177,7 @@ class Operations:
                 self._take_back(site, job_id)
             crashed = [node for node in topology.NODES if not self._rack.is_on(node)]
             commands.in_parallel(self._rack.restore, crashed)
+            self._rack.erase_disks()
             self._failures_left.clear()
             self._deployments.clear()
         commands.in_parallel(Oar.revive_resources, self._oars.values())

@@ -11,6 +11,7 @@ PREFIX_LENGTH = 16
 MEMORY_MIB = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20
 # What the system calls the device eth1.
 SECONDARY_OS_NAME = "eno2"
+RESERVABLE_DISK_BYTES = 4 * 2**30
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,10 @@ class Site:
         return [node for node in NODES if node.cluster.site == self]
 
     @property
+    def reservable_disks(self) -> list["Disk"]:
+        return [disk for node in self.nodes for disk in node.reservable_disks]
+
+    @property
     def interfaces(self) -> dict[str, tuple["Node", Host]]:
         """By the name that KaVLAN takes."""
         return {each.fqdn(): (node, each) for node in self.nodes for each in node.interfaces}
@@ -115,6 +120,7 @@ class Cluster:
     max_walltime: int = 0
     kavlan: bool = True
     has_secondary: bool = False
+    reservable_disks: int = 0  # On each node.
 
     @property
     def nodes(self) -> list["Node"]:
@@ -136,6 +142,40 @@ class Node(Host):
     def interfaces(self) -> list[Host]:
         return [self, self.secondary] if self.secondary else [self]
 
+    @property
+    def reservable_disks(self) -> list["Disk"]:
+        return [Disk(self, rank) for rank in range(1, self.cluster.reservable_disks + 1)]
+
+
+@dataclass(frozen=True)
+class Disk:
+    """Rank 0 holds the system. The others must be reserved."""
+
+    node: Node
+    rank: int
+
+    @property
+    def id(self) -> str:
+        return f"disk{self.rank}"
+
+    @property
+    def name(self) -> str:
+        """What OAR calls it."""
+        return f"{self.id}.{self.node.name}"
+
+    @property
+    def fqdn(self) -> str:
+        """What the API calls it in a job or a status."""
+        return f"{self.id}.{self.node.fqdn()}"
+
+    @property
+    def by_path(self) -> str:
+        return f"/dev/disk/by-path/pci-0000:00:01.0-scsi-0:0:{self.rank}:0"
+
+    @property
+    def by_id(self) -> str:
+        return f"/dev/disk/by-id/wwn-0x{self.rank:08x}{self.node.number:08x}"
+
 
 ROUTER = Host("router", 1)
 MIRROR = Host("mirror", ROUTER.number)
@@ -155,7 +195,7 @@ CLUSTERS = [
         "alpha", NORTH, ("sw-1",) * 4 + ("sw-2",) * 2, 4, 10, "SATA", "SSD", has_secondary=True
     ),
     Cluster("beta", NORTH, ("sw-3",) * 2, 8, 25, "SAS", "HDD"),
-    Cluster("gamma", SOUTH, ("sw-1",) * 2, 4, 10, "SATA", "HDD"),
+    Cluster("gamma", SOUTH, ("sw-1",) * 2, 4, 10, "SATA", "HDD", reservable_disks=2),
     Cluster(
         "delta",
         SOUTH,
@@ -175,6 +215,7 @@ NODES = [
     for rank, switch in enumerate(cluster.switches, 1)
 ]
 NODES_BY_FQDN = {node.fqdn(): node for node in NODES}
+DISKS_BY_NAME = {disk.name: disk for node in NODES for disk in node.reservable_disks}
 
 
 def zone() -> str:

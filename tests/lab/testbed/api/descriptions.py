@@ -1,13 +1,13 @@
 """Routes for the descriptions of sites, clusters and nodes."""
 
 from .. import topology
-from ..topology import DEFAULT, Cluster, Host, Node, Site
+from ..topology import DEFAULT, Cluster, Disk, Host, Node, Site
 from . import jobs
 from .protocol import Answer, Request, Route, collection, find, links
 
 _QUEUES = ["admin", "default"]
 _VERSION = "0" * 40
-_DISK_BYTES = 480 * 10**9
+_SYSTEM_DISK_BYTES = 480 * 10**9
 
 
 def _site(site: Site) -> dict:
@@ -73,16 +73,7 @@ def _node(node: Node) -> dict:
             "clock_speed": 2 * 10**9,
         },
         "main_memory": {"ram_size": topology.MEMORY_MIB * 2**20},
-        "storage_devices": [
-            {
-                "id": "disk0",
-                "size": _DISK_BYTES,
-                "storage": cluster.disk_storage,
-                "interface": cluster.disk_interface,
-                "by_path": "/dev/disk/by-path/pci-0000:00:01.0-scsi-0:0:0:0",
-                "by_id": f"/dev/disk/by-id/wwn-0x{node.number:016x}",
-            }
-        ],
+        "storage_devices": [_disk(disk) for disk in (Disk(node, 0), *node.reservable_disks)],
         "network_adapters": [
             *(_adapter(node, interface) for interface in node.interfaces),
             *_unusable_adapters(node),
@@ -96,6 +87,19 @@ def _node(node: Node) -> dict:
         },
         "version": _VERSION,
         "links": links(f"{_path(cluster)}/nodes/{node.name}"),
+    }
+
+
+def _disk(disk: Disk) -> dict:
+    cluster = disk.node.cluster
+    reservable = {"size": topology.RESERVABLE_DISK_BYTES, "reservation": True}
+    return {
+        "id": disk.id,
+        "storage": cluster.disk_storage,
+        "interface": cluster.disk_interface,
+        "by_path": disk.by_path,
+        "by_id": disk.by_id,
+        **(reservable if disk.rank else {"size": _SYSTEM_DISK_BYTES}),
     }
 
 

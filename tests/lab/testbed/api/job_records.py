@@ -1,6 +1,7 @@
 """OAR's jobs, read from its database as the real API does, and in that API's words."""
 
-from ..oar import Oar
+from .. import topology
+from ..oar import DISK_COLUMN, Oar
 from .protocol import links, without_nulls
 
 UNFINISHED = "state NOT IN ('Terminated', 'Error')"
@@ -22,7 +23,7 @@ _JOBS = """
         ARRAY(SELECT json_build_object('uid', event_id, 'created_at', date, 'type', type,
                                        'description', description)
               FROM event_logs WHERE job_id = jobs.job_id ORDER BY event_id) AS events,
-        ARRAY(SELECT json_build_object('host', host, 'vlan', vlan) FROM resources
+        ARRAY(SELECT json_build_object('host', host, 'vlan', vlan, 'disk', {disk}) FROM resources
               WHERE resource_id = ANY(coalesce(
                   (SELECT array_agg(resource_id) FROM assigned_resources
                    WHERE moldable_job_id = moldable_id),
@@ -41,7 +42,8 @@ _JOBS = """
 
 def read(oar: Oar, condition: str) -> list[dict]:
     """Newest first, with their resources."""
-    return [_record(oar, row) for row in oar.select(_JOBS.format(condition=condition))]
+    query = _JOBS.format(condition=condition, disk=DISK_COLUMN)
+    return [_record(oar, row) for row in oar.select(query)]
 
 
 def without(job: dict, *keys: str) -> dict:
@@ -59,10 +61,12 @@ def literal(text: str) -> str:
 
 def _record(oar: Oar, row: dict) -> dict:
     resources = row.pop("resources")
-    hosts = [resource["host"] for resource in resources if resource["host"]]
-    vlans = [resource["vlan"] for resource in resources if resource["vlan"]]
+    hosts = [each["host"] for each in resources if each["host"] and not each["disk"]]
+    vlans = [each["vlan"] for each in resources if each["vlan"]]
+    disks = [topology.DISKS_BY_NAME[each["disk"]].fqdn for each in resources if each["disk"]]
+    by_type = {"cores": hosts, "vlans": vlans, "disks": disks}
     return without_nulls(row) | {
         "assigned_nodes": hosts,
-        "resources_by_type": without_nulls({"cores": hosts or None, "vlans": vlans or None}),
+        "resources_by_type": {kind: names for kind, names in by_type.items() if names},
         "links": links(f"/sites/{oar.site.name}/jobs/{row['uid']}"),
     }

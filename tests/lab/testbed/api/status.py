@@ -40,10 +40,17 @@ def _nodes_status(
     request: Request, resources: list[dict], jobs: list[dict], shows_jobs: bool
 ) -> Answer:
     wanted = request.query.get("network_address")
-    nodes = {}
+    nodes, disks = {}, {}
     for resource in resources:
         host = resource["host"]
-        if host and (not wanted or host in wanted.split(",")):
+        if not host or (wanted and host not in wanted.split(",")):
+            continue
+        if resource["type"] == "disk":
+            disk = topology.DISKS_BY_NAME[resource["disk"]]
+            own = [job for job in jobs if disk.fqdn in job["resources_by_type"].get("disks", [])]
+            state = _state(request, resource, own, shows_jobs)
+            disks[disk.fqdn] = state | {"diskpath": disk.by_path}
+        else:
             own = [job for job in jobs if host in job["assigned_nodes"]]
             state = _state(request, resource, own, shows_jobs)
             cores = topology.NODES_BY_FQDN[host].cluster.cores
@@ -53,8 +60,8 @@ def _nodes_status(
                 "busy_slots": "busy",
             }
             nodes[host] = state | {key: cores * (state["soft"] == slots[key]) for key in slots}
-    disks = {} if request.query.get("disks") == "no" else {"disks": {}}
-    return Answer({"uid": int(time.time()), "nodes": nodes, **disks, "links": links(request.path)})
+    shown = {} if request.query.get("disks") == "no" else {"disks": disks}
+    return Answer({"uid": int(time.time()), "nodes": nodes, **shown, "links": links(request.path)})
 
 
 def _state(request: Request, resource: dict, jobs: list[dict], shows_jobs: bool) -> dict:
