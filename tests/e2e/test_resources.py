@@ -1,6 +1,7 @@
 """What a file may ask of a testbed's hardware, sites and networks."""
 
 import re
+from datetime import date, timedelta
 
 import pytest
 
@@ -77,9 +78,10 @@ def test_two_sites_start_together_in_one_vlan(lab, in_lab, cluster):
 
 
 def test_a_site_that_refuses_leaves_no_job_on_the_other(lab, in_lab, cluster):
-    request = ["-t", "deploy", "-l", "{cluster='gamma'}/host=1", "-r", "2040-01-10 20:00:00"]
+    start = f"{date.today() + timedelta(days=2)} 20:00:00"
+    request = ["-t", "deploy", "-l", "{cluster='gamma'}/host=1", "-r", start]
     lab.frontend("oarsub", *request, user="bob", site="south").check_returncode()
-    in_lab.write(cluster(TWO_SITES, start="'2040-01-10 20:00'"))
+    in_lab.write(cluster(TWO_SITES, start=f"'{start}'"))
     assert "refused the reservation" in in_lab("up", code=3).stderr
     assert [job["owner"] for job in lab.jobs()] == ["bob"]
 
