@@ -158,6 +158,9 @@ class Cluster:
         lease = tenancy.provider.lease()
         if tenancy.reservation and not lease:
             return Status(self.name, "expired")
+        if lease and not lease.whole:
+            self._progress.warn(f"job {lease.job} is left on one site; `provision down` ends it")
+            return Status(self.name, "expired", job=JobStatus.of(lease))
         if lease and not lease.running:
             return Status(self.name, "waiting", job=JobStatus.of(lease))
         if lease and (left := JobStatus.of(lease).seconds_left or 0) < NEAR_END_SECONDS:

@@ -101,6 +101,18 @@ def test_a_later_up_carries_on_with_what_no_wait_booked(lab, in_lab, cluster):
     assert all(text in described for text in ("queue = production", "project = mine", "night"))
 
 
+def test_nodes_that_another_machine_imaged_are_spared(lab, in_lab, cluster, tmp_path_factory):
+    in_lab.write(cluster())
+    in_lab("up", "--no-wait")
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    in_lab.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "other-key", check=True)
+    other = in_lab.write(cluster(key="other-key"), "other.yml")
+    env = in_lab.env | {"PROVISION_HOME": str(elsewhere)}
+    in_lab.run(in_lab.program, "up", "--force-deploy", other, env=env, check=True)
+    assert "cannot tell what it holds" in in_lab("up", code=3).stderr
+    assert len(lab.deployments()) == 1
+
+
 def test_a_job_made_by_hand_is_adopted_and_left_unless_released(lab, in_lab, cluster):
     request = ("-t", "deploy", "-l", "{cluster='alpha'}/host=1")
     in_lab.write(cluster(job=lab.start_job(*request, user="bob")["id"]))
@@ -115,7 +127,8 @@ def test_a_job_made_by_hand_is_adopted_and_left_unless_released(lab, in_lab, clu
 
     in_lab("up")
     in_lab.shell("test -e /root/kept")
-    in_lab("down", "--release")
+    in_lab("down", "--purge")
+    in_lab("down", "--release", "bare")
     assert (ours(lab), in_lab.json("list", "--all")) == ([], [])
 
 
@@ -141,3 +154,23 @@ def test_a_lost_answer_makes_no_second_job_and_reads_are_repeated(lab, in_lab, c
     lab.api_fault("GET", "/jobs", 503, times=2)
     in_lab("up")
     assert len(ours(lab)) == 1
+
+    in_lab.write(
+        f"username: bob\npassword: bob-password\nverify_ssl: {lab.ca_file}", "credentials.yaml"
+    )
+    assert "is alice's, but you are bob" in in_lab("down", code=1).stderr
+    assert len(in_lab.json("list")) == 1
+
+
+@pytest.mark.parametrize("transport", ["g5k"])
+def test_a_site_that_is_down_does_not_keep_the_others_job(lab, in_lab, cluster):
+    in_lab.write(
+        cluster("{a: 1, b: {count: 1, site: south}}", start=f"'{site_time(time.time() + HOUR)}'")
+    )
+    in_lab("up", "--no-wait")
+    lab.api_fault("GET", "/north/", 503, times=8)
+    in_lab("down", code=1)
+    assert [job["site"] for job in ours(lab)] == ["north"]
+    assert "is left on one site" in in_lab("status", code=1).stderr
+    in_lab("down")
+    assert ours(lab) == []

@@ -75,6 +75,11 @@ def test_the_customary_file_gives_the_url_and_the_password_as_typed(server, tmp_
     assert "`password`" in refusal.value.hint
 
 
+def test_a_password_never_leaves_this_machine_in_the_clear():
+    with pytest.raises(InputError, match="in the clear"):
+        Api("http://api.example/stable", Credentials(username="ada", password="x"))
+
+
 def test_a_broken_credentials_file_is_an_error_that_hides_the_password(tmp_path):
     (tmp_path / "mine.yaml").write_text("username: ada\npassword: *hush: x\n")
     with pytest.raises(InputError, match=r"mine\.yaml:2") as refusal:

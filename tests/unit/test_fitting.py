@@ -3,9 +3,10 @@
 import pytest
 
 from provision import InputError
-from provision.nodes import Host
+from provision.nodes import Host, Node
 from provision.placement import Demand, assign
 from provision.providers.testbed import OarSpec
+from provision.providers.testbed.disks import refuse_to_erase_kept
 from provision.providers.testbed.fitting import Hardware
 from provision.providers.testbed.site import Machine
 
@@ -70,6 +71,15 @@ CLOSE = {"topology": "best_proximity"}
 )
 def test_oar_is_asked_for_what_it_can_express(resources, expected):
     assert request(resources) == expected
+
+
+def test_a_disk_that_one_role_keeps_is_not_formatted_for_another():
+    host = Host("a-2", disks=(("disk1", "/dev/x"),))
+    resources = {"archive": (Demand(nodes=["a-1", "a-2"], disks=["disk1"]),)}
+    with pytest.raises(InputError, match="scratch would format disk1 of a-2, which archive keeps"):
+        refuse_to_erase_kept(
+            Node(host, "scratch", "a-2", None, "/"), {"disk1": "format"}, resources
+        )
 
 
 def test_any_host_means_any_that_suits():

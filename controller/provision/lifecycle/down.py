@@ -1,24 +1,23 @@
 """Stop a cluster and give its nodes back, going by what was recorded."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from provision.errors import ProvisionError
 from provision.nodes import Node
+from provision.providers import Lease
 from provision.remote import upkeep
 from provision.remote.shell import in_parallel
 from provision.tenancy import Tenancy
 
 
 def down(tenancy: Tenancy, *, purge: bool, release: bool = False) -> None:
-    provider = tenancy.provider
-    lease = provider.lease() if provider.keeps_job and not release else None
-    if lease:
-        tenancy.progress.note(f"Job {lease.job} stays; `--release` ends it.")
-    if provider.request() and (release or not provider.keeps_job):
+    if tenancy.provider.keeps_job and not release:
+        if lease := tenancy.provider.lease():
+            _leave_job(tenancy, lease, purge=purge)
+            return
+    elif tenancy.provider.request():
         _release(tenancy)
-    elif provider.keeps_job and not (lease and lease.running):
-        # The job's nodes are someone else's by now, or not yet ours.
-        pass
     elif purge:
         _require_all(tenancy, _purge(tenancy))
     elif _stop(tenancy):
@@ -28,8 +27,22 @@ def down(tenancy: Tenancy, *, purge: bool, release: bool = False) -> None:
     tenancy.store.remove()
 
 
+def _leave_job(tenancy: Tenancy, lease: Lease, *, purge: bool) -> None:
+    """The record stays, so that `--release` finds the job later."""
+    if lease.running and purge:
+        _require_all(tenancy, _purge(tenancy))
+        tenancy.update(nodes=(), former=(), holders=())
+    elif lease.running:
+        _stop(tenancy)
+    tenancy.update(phase="down")
+    tenancy.progress.note(f"Job {lease.job} stays; `--release` ends it.")
+
+
 def _release(tenancy: Tenancy) -> None:
-    lease = tenancy.provider.lease()
+    lease = None
+    # One site may be out of reach; `release` says so, after it has seen to the others.
+    with suppress(ProvisionError):
+        lease = tenancy.provider.lease()
     # Once the job has ended, its nodes are someone else's.
     if lease and lease.running:
         for failure in _purge(tenancy):

@@ -26,7 +26,6 @@ from provision.placement import (
 )
 from provision.placement.demand import MOST_CORES
 from provision.providers.base import require_memory
-from provision.remote.shell import in_parallel
 from provision.remote.visit import Visit
 from provision.tenancy import Tenancy
 
@@ -101,9 +100,7 @@ def settle(tenancy: Tenancy, hosts: list[Host], failures: Mapping[str, str]) -> 
     ]
     nodes = _in_order_of_arrival(tenancy, nodes)
     _require_fit(tenancy, nodes, visits)
-    demands = {host.name: share.demand for share in distribution.shares for host in share.hosts}
-    data_dirs = tenancy.provider.data_dirs
-    return in_parallel(lambda n: replace(n, data_dirs=data_dirs(n.host, demands[n.name])), nodes)
+    return nodes
 
 
 def _node(tenancy: Tenancy, host: Host, role: str, seen: Visit) -> Node:

@@ -46,10 +46,10 @@ def slots(tenancy: Tenancy, *, days: int, off_hours: bool) -> list[Slot]:
 
 def extend(tenancy: Tenancy, seconds: int) -> Extension:
     testbed = _testbed(tenancy, "extend")
-    lease = testbed.lease()
-    if not (lease and lease.running):
+    jobs = testbed.jobs.live()
+    if len(jobs) < len(testbed.sites) or not all(job.is_running for job in jobs.values()):
         raise InputError(f"the cluster {tenancy.spec.name} has no running job to extend")
-    with tenancy.progress.phase(f"Asking OAR to extend job {lease.job}"):
+    with tenancy.progress.phase("Asking OAR for more time"):
         return testbed.jobs.extend(seconds)
 
 

@@ -66,14 +66,15 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool, wait: bool) -> Status:
     if reimaged:
         tenancy.update(nodes=(), former=(), holders=())
     nodes = settle(tenancy, hosts, failures)
-    if reimaged:
-        # Imaging may spare the partition that holds the data.
-        in_parallel(lambda node: upkeep.purge(provider.ssh, node), nodes)
-
     layout = Layout.of(spec.services, nodes)
     holders = _data_holders(layout, nodes)
     _refuse_to_lose_data(tenancy, holders)
     _refuse_downgrades(tenancy, supplies.archives, nodes)
+
+    nodes = in_parallel(lambda node: replace(node, data_dirs=provider.data_dirs(node)), nodes)
+    if reimaged:
+        # Imaging may spare the partition that holds the data.
+        in_parallel(lambda node: upkeep.purge(provider.ssh, node), nodes)
     names, before = {node.name for node in nodes}, tenancy.state
     former = tuple(node for node in (*before.former, *before.nodes) if node.name not in names)
     tenancy.update(
@@ -176,10 +177,14 @@ def _what_is_held(tenancy: Tenancy) -> str:
     # The frontend may be the very thing that failed.
     with suppress(ProvisionError):
         lease = tenancy.provider.lease()
-        if not lease:
+        if lease and not lease.whole:
+            return f"Job {lease.job} is left on one site; `provision down` ends it."
+        if lease:
+            state = "held" if lease.running else "queued, to run"
+            until = f" until {lease.ends.astimezone():%a %d %b %H:%M}" if lease.ends else ""
+            held = f"Job {lease.job} is still {state}{until}."
+        elif reservation and reservation.job:
             return "The cluster's job has ended; `provision up` reserves again."
-        until = f" until {lease.ends.astimezone():%a %d %b %H:%M}" if lease.ends else ""
-        held = f"Job {lease.job} is still {'held' if lease.running else 'queued, to run'}{until}."
     down = "down --release" if tenancy.provider.keeps_job else "down"
     return (
         f"{held} Resume with `provision up {tenancy.state.file}`, "

@@ -12,8 +12,8 @@ from pydantic import AfterValidator
 
 from provision.collection import PATH_CHARACTERS
 from provision.errors import InputError
-from provision.nodes import Host
-from provision.placement import Demand, Resources
+from provision.nodes import Host, Node
+from provision.placement import Resources
 from provision.progress import Progress
 from provision.remote.ssh import Ssh
 from provision.remote.visit import Visit
@@ -31,6 +31,8 @@ class Reservation:
     request: str | None = None
     # Found running with no record of ours, so we don't know what its nodes hold.
     adopted: bool = False
+    # Whether this machine has begun to image its nodes.
+    imaging_began: bool = False
     # Each named site's job. `job` is the first one's.
     sites: dict[str, int | None] = field(default_factory=dict)
 
@@ -43,6 +45,8 @@ class Lease:
     running: bool
     starts: datetime | None
     ends: datetime | None
+    # False if some of the cluster's sites have no job. `job` is then one of those that remain.
+    whole: bool = True
 
 
 class Ledger(Protocol):
@@ -117,8 +121,8 @@ class Provider(ABC):
         """The hosts that are ready for the roles, and why each of the others is not."""
         return hosts, {}
 
-    def data_dirs(self, host: Host, demand: Demand) -> tuple[str, ...]:
-        """Make the demand's disks ready, and return the cluster's folder on each."""
+    def data_dirs(self, node: Node) -> tuple[str, ...]:
+        """Make the node's further disks ready, and return the cluster's folder on each."""
         return ()
 
     def lease(self) -> Lease | None:

@@ -75,10 +75,11 @@ class Api:
     def __init__(self, url: str | None, credentials: Credentials) -> None:
         self.url = (url or credentials.uri or USUAL_URL).rstrip("/")
         self.credentials = credentials
-
-    @property
-    def domain(self) -> str:
-        return (urlsplit(self.url).hostname or "").partition(".")[2]
+        host = urlsplit(self.url).hostname or ""
+        self.domain = host.removeprefix("api.") if host.startswith("api.") else None
+        is_here = re.fullmatch(r"localhost|127(\.\d+){3}|::1", host)
+        if credentials.password and not (self.url.startswith("https:") or is_here):
+            raise InputError(f"{releases.shown(self.url)} would get your password in the clear")
 
     def get(self, path: str, **query: object) -> Any:
         """Only a read is repeated: a write whose answer was lost may have been carried out."""

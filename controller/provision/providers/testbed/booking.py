@@ -109,7 +109,10 @@ class Booker:
             Need(count, [[(self._first, vlan) for vlan in vlans if vlans[vlan] == kind]])
             for kind, count in Counter(self._spec.vlans).items()
         ]
-        planners = {name: site.planner() for name, site in self._sites.items()}
+        planners = {
+            name: site.planner(disks=any(demand.disks for demand in self._demands(name)))
+            for name, site in self._sites.items()
+        }
 
         def bookings_in(span: Span) -> list[Booking]:
             return [

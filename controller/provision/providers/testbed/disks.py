@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from provision.errors import ProvisionError
-from provision.nodes import Host
+from provision.errors import InputError, ProvisionError
+from provision.nodes import Host, Node
+from provision.placement import Resources
 from provision.remote.shell import Shell
 from provision.remote.ssh import Ssh
 
@@ -22,6 +23,18 @@ fi
 mkdir -p "$folder"
 mount -o noatime "$device" "$folder"
 """
+
+
+def refuse_to_erase_kept(node: Node, uses: Mapping[str, str], resources: Resources) -> None:
+    """A host that one role names for its data may have been dealt to another role."""
+    for role, demands in resources.items():
+        for demand in (each for each in demands if each.nodes and each.accepts(node.host)):
+            for disk, use in demand.disks.items():
+                if (use, uses.get(disk)) == ("keep", "format"):
+                    raise InputError(
+                        f"{node.role} would format {disk} of {node.name}, which {role} keeps",
+                        hint=f"Give {node.role} `nodes` of its own.",
+                    )
 
 
 def mount(host: Host, uses: Mapping[str, str], job: int | None, ssh: Ssh) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -31,7 +32,7 @@ from provision.providers.testbed.site import (
     refusal_in,
 )
 from provision.providers.testbed.waiting import patiently
-from provision.remote.shell import in_parallel
+from provision.remote.shell import UnreachableError, in_parallel
 from provision.remote.ssh import Ssh, parse_destination
 from provision.schema import unknown
 from provision.schema.times import clock
@@ -82,7 +83,7 @@ class G5kSpec(TestbedSpec):
         """api.DOMAIN has its gateway at access.DOMAIN, which a machine inside does not need."""
         if self.gateway:
             return None if self.gateway == "none" else parse_destination(self.gateway)
-        if socket.getfqdn().endswith(f".{self._api.domain}"):
+        if not self._api.domain or socket.getfqdn().endswith(f".{self._api.domain}"):
             return None
         return Route(f"access.{self._api.domain}", self._api.credentials.username)
 
@@ -103,7 +104,8 @@ class ApiSite(Site):
         sites = [site["uid"] for site in self._api.items("/sites")]
         if self._name not in sites:
             raise InputError(unknown("site", self._name, sites))
-        return self._api.credentials.username or getpass.getuser()
+        # The API takes a name in any case, but lists jobs only by the lower.
+        return (self._api.credentials.username or getpass.getuser()).lower()
 
     def instant(self, moment: datetime) -> datetime:
         return moment.replace(tzinfo=PARIS)
@@ -118,12 +120,17 @@ class ApiSite(Site):
     def matching(self, condition: str) -> set[str]:
         return descriptions.matching(self._oar_resources, condition)
 
-    def planner(self) -> Callable[[Span], list[Booking]]:
-        status = self._api.get(f"{self._root}/status", disks="no")
-        vlans = {int(vlan): each for vlan, each in status.get("vlans", {}).items()}
+    def planner(self, *, disks: bool) -> Callable[[Span], list[Booking]]:
+        status = self._api.get(f"{self._root}/status", disks="yes" if disks else "no")
+        resources = [
+            *status["nodes"].items(),
+            *((int(vlan), each) for vlan, each in status.get("vlans", {}).items()),
+            # A disk's name is its host's, after the first dot.
+            *((disk.partition(".")[2], each) for disk, each in status.get("disks", {}).items()),
+        ]
         bookings = [
             Booking(begin, begin + int(job["walltime"]), [name])
-            for name, resource in (status["nodes"] | vlans).items()
+            for name, resource in resources
             for job in resource.get("reservations", ())
             if (begin := _start(job)) and job.get("queue") != "besteffort"
         ]
@@ -160,7 +167,8 @@ class ApiSite(Site):
         try:
             job = self._api.post(f"{self._root}/jobs", {k: v for k, v in body.items() if v})
         except RefusedError as error:
-            raise refusal_in(error.text, submission.request) or error from None
+            unsure = UnreachableError(str(error)) if error.status >= 500 else error
+            raise refusal_in(error.text, submission.request) or unsure from None
         return int(job["uid"])
 
     def granted(self, job: Job) -> Grant:
@@ -214,6 +222,11 @@ class ApiSite(Site):
             for host in hosts
             if results.get(host, {}).get("state") != "OK"
         }
+
+    def deployed_since(self, moment: datetime) -> set[str]:
+        newest_first = self._api.items(f"{self._root}/deployments", user=self.login)
+        recent = takewhile(lambda each: each["created_at"] >= moment.timestamp(), newest_first)
+        return {host for deployment in recent for host in deployment["nodes"]}
 
     def move(self, interfaces: Sequence[str], vlan: int) -> None:
         """The caller finds out whether it worked: any surprise is reported as `unchanged`."""

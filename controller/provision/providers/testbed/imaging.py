@@ -3,6 +3,7 @@
 import time
 from collections import ChainMap
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import compress
 
 from provision.errors import ProvisionError
@@ -28,6 +29,8 @@ class Imaging:
     reservation: Reservation
     image: str
     vlan: int | None
+    # When the job started.
+    since: datetime
 
     def all(self, hosts: list[Host]) -> dict[str, str]:
         """Image the hosts, and return why each of those that failed did."""
@@ -41,7 +44,7 @@ class Imaging:
         imaged |= {host.name for host in compress(unknown, in_parallel(self._is_stamped, unknown))}
         self._record(imaged)
         lacking = [host for host in hosts if host.name not in imaged]
-        if self.reservation.adopted:
+        if self.reservation.adopted or self._were_imaged_elsewhere(lacking):
             reason = "we cannot tell what it holds; `--force-deploy` images all the nodes"
             return {host.name: reason for host in lacking}
         ready = [host for host in hosts if host.name in imaged]
@@ -50,7 +53,17 @@ class Imaging:
         # These have failed before, and each attempt takes minutes.
         return self._deploy(lacking, imaged, attempts=1 if imaged else ATTEMPTS) if lacking else {}
 
+    def _were_imaged_elsewhere(self, hosts: list[Host]) -> bool:
+        """Such a node has another key, so its stamp is out of our sight."""
+        if not hosts or self.reservation.imaging_began:
+            return False
+        return any(
+            site.deployed_since(self.since) & {host.name for host in hosts}
+            for site in self.sites.values()
+        )
+
     def _deploy(self, hosts: list[Host], imaged: set[str], attempts: int) -> dict[str, str]:
+        self.reservation = replace(self.reservation, imaging_began=True)
         self._record(imaged)
         failures: dict[str, str] = {}
         with self.order.progress.phase(f"Imaging with {self.image}"):

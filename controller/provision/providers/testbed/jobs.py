@@ -9,6 +9,7 @@ from provision.errors import InputError, ProvisionError, ShortfallError
 from provision.providers.base import Lease, Order, Reservation
 from provision.providers.testbed.site import Job, Site, Submission
 from provision.providers.testbed.waiting import patiently
+from provision.remote.shell import UnreachableError
 
 RELEASE_SECONDS = 300
 # OAR looks at a request for more time on its scheduler's next round.
@@ -82,14 +83,21 @@ class Jobs:
             for site, submission in submissions.items():
                 ids[site] = self._sites[site].submit(submission)
         except ProvisionError as error:
-            if len(self._sites) > 1:
-                self.release()
-            # A failure that is no refusal may have queued a job all the same.
-            elif not isinstance(error, ShortfallError) and self.take_up():
-                raise
-            self._ledger.book(None)
+            # The first failure says more than one in clearing up, which leaves the record.
+            with suppress(ProvisionError):
+                self._clear_up_after(error)
             raise
         self._book(ids)
+
+    def _clear_up_after(self, failure: ProvisionError) -> None:
+        if len(self._sites) > 1:
+            self.release()
+        # A failure that is no refusal may have queued a job all the same.
+        elif not isinstance(failure, ShortfallError) and self.take_up():
+            return
+        # Without an answer, one may yet appear.
+        if not isinstance(failure, UnreachableError):
+            self._ledger.book(None)
 
     def wait_until_running(self) -> dict[SiteName, Job]:
         for _ in patiently():
@@ -109,13 +117,14 @@ class Jobs:
 
     def lease(self) -> Lease | None:
         jobs = self.live()
-        if len(jobs) < len(self._sites):
+        if not jobs:
             return None
+        whole = len(jobs) == len(self._sites)
         # Under another id, as after a resubmission, the nodes that we recorded are not its nodes.
         running = self._are_recorded(jobs) and all(job.is_running for job in jobs.values())
         starts = max((job.starts for job in jobs.values() if job.starts), default=None)
         ends = min((job.ends for job in jobs.values() if job.ends), default=None)
-        return Lease(next(iter(jobs.values())).id, running, starts, ends)
+        return Lease(next(iter(jobs.values())).id, whole and running, starts, ends, whole)
 
     def extend(self, seconds: int) -> Extension:
         before = self.live()
@@ -132,26 +141,45 @@ class Jobs:
         return Extension(next(iter(jobs.values())).id, seconds, granted, ends)
 
     def release(self) -> None:
+        """A site that is out of reach does not spare the others' jobs."""
+        failures = []
+        for site in self._sites:
+            try:
+                self._release_on(site)
+            except ProvisionError as error:
+                failures.append(error)
+        if failures:
+            raise failures[0]
+
+    def _release_on(self, site: SiteName) -> None:
         deleted = set()
         for _ in patiently(RELEASE_SECONDS):
-            jobs = [(site, job) for site in self._sites for job in self._unfinished(site)]
-            if not jobs:
+            if not (jobs := self._unfinished(site)):
                 return
-            for site, job in jobs:
-                if (site, job.id) not in deleted and not job.is_ending:
+            for job in jobs:
+                if job.id not in deleted and not job.is_ending:
                     self._sites[site].delete(job)
-                    deleted.add((site, job.id))
+                    deleted.add(job.id)
         raise ProvisionError(
-            f"OAR has not ended job {jobs[0][1].id} after {RELEASE_SECONDS} s",
+            f"OAR has not ended job {jobs[0].id} after {RELEASE_SECONDS} s",
             hint="Run `provision down` again.",
         )
 
     def _unfinished(self, name: SiteName) -> list[Job]:
         site = self._sites[name]
-        if not self._adopt:
-            return site.unfinished_jobs(self._name)
-        job = site.job(self._adopt)
-        return [job] if job and job.owner == site.login and not job.has_ended else []
+        if self._adopt:
+            job = site.job(self._adopt)
+            return [job] if job and job.owner == site.login and not job.has_ended else []
+        jobs, recorded = site.unfinished_jobs(self._name), self._recorded(name)
+        unlisted = recorded and all(job.id != recorded for job in jobs) and site.job(recorded)
+        if unlisted and unlisted.name == self._name and not unlisted.is_ending:
+            if unlisted.owner != site.login:
+                raise ProvisionError(
+                    f"the cluster's job {recorded} is {unlisted.owner}'s, but you are {site.login}",
+                    hint="Use the login that made it.",
+                )
+            jobs.append(unlisted)
+        return jobs
 
     def _recorded(self, site: SiteName) -> int | None:
         held = self._ledger.reservation

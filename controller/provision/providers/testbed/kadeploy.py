@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 
 from provision.errors import InputError, ProvisionError
@@ -11,12 +12,15 @@ from provision.schema.values import is_url
 DEPLOY_SECONDS = 3600
 _UNKNOWN_ENVIRONMENT = 7
 _GOOD = "--- imaged ---"
+# On the frontend, where each of the user's machines can see them.
+_MARKS = "$HOME/.local/state/provision/imaged"
 
 # kadeploy3 exits 0 when nodes have failed, so only its list of good ones counts.
 _SCRIPT = f"""
 folder=$(mktemp -d) && trap 'rm -r "$folder"' EXIT
 printf '%s\\n' "$1" > "$folder/key"
 printf '%s\\n' "$2" > "$folder/nodes"
+mkdir -p "{_MARKS}" && for host in $2; do touch "{_MARKS}/$host"; done
 shift 2
 cat > "$folder/environment"
 [ ! -s "$folder/environment" ] || set -- "$@" -a "$folder/environment"
@@ -24,6 +28,11 @@ kadeploy3 -f "$folder/nodes" -k "$folder/key" -o "$folder/good" "$@" < /dev/null
 echo '{_GOOD}'
 cat "$folder/good" 2> /dev/null || true
 """
+
+
+def deployed_since(shell: Shell, moment: datetime) -> set[str]:
+    script = f'[ ! -d "{_MARKS}" ] || find "{_MARKS}" -type f -newermt "@$1" -printf "%f\\n"'
+    return set(shell.output(script, f"{moment.timestamp():.0f}").split())
 
 
 def deploy(

@@ -27,6 +27,7 @@ from provision.providers.testbed.site import (
 from provision.remote.shell import Shell
 from provision.remote.ssh import Ssh, parse_destination
 from provision.schema.times import clock
+from provision.schema.values import Label
 
 # A core, a disk or a VLAN, with its properties.
 Resource = Mapping[str, Any]
@@ -35,10 +36,12 @@ Resource = Mapping[str, Any]
 class OarSpec(TestbedSpec):
     type: Literal["oar"]
     frontend: Destination | None = None
+    # The name of the frontend's own site.
+    site: Label | None = None
 
     @property
     def place(self) -> Mapping[str, object]:
-        return {**super().place, "frontend": self.frontend}
+        return {**super().place, "frontend": self.frontend, "site": self.site}
 
     @property
     def entrance(self) -> str:
@@ -46,7 +49,7 @@ class OarSpec(TestbedSpec):
 
     def home(self, *, among_others: bool) -> str | None:
         host = self.entrance if self.frontend else socket.gethostname()
-        return host.partition(".")[0] if among_others else None
+        return self.site or (host.partition(".")[0] if among_others else None)
 
     def reach(self, site: str | None, ssh: Ssh) -> Site:
         own = Frontend(ssh, parse_destination(self.frontend) if self.frontend else None)
@@ -103,12 +106,13 @@ class Frontend(Site):
             )
         return hosts
 
-    def planner(self) -> Callable[[Span], list[Booking]]:
+    def planner(self, *, disks: bool) -> Callable[[Span], list[Booking]]:
         names = {
             int(each["resource_id"]): each["network_address"]
             or each.get("host")
             or int(each.get("vlan") or 0)
             for each in self._resources
+            if disks or each["type"] != "disk"
         }
 
         def bookings_in(span: Span) -> list[Booking]:
@@ -171,6 +175,9 @@ class Frontend(Site):
     ) -> dict[str, str]:
         return kadeploy.deploy(self.shell, hosts, image, key, vlan)
 
+    def deployed_since(self, moment: datetime) -> set[str]:
+        return kadeploy.deployed_since(self.shell, moment)
+
     def move(self, interfaces: Sequence[str], vlan: int) -> None:
         machines = [word for name in interfaces for word in ("-m", name)]
         self.shell.output('kavlan -s "$@"', "-i", str(vlan), *machines, timeout=1800)
@@ -196,6 +203,15 @@ class Neighbour(Frontend):
     @property
     def shell(self) -> Shell:
         return Shell(self.ssh, Route(self._name, self._own.login, via=self.gateway))
+
+    @cached_property
+    def login(self) -> str:
+        if self.shell.output("uname -n") == self._own.shell.output("uname -n"):
+            raise InputError(
+                f"{self._name} is the frontend's own site",
+                hint=f"Say so with `site: {self._name}` under `provider`.",
+            )
+        return super().login
 
 
 def parse_job(job_id: str, fields: Mapping[str, Any]) -> Job:

@@ -1,11 +1,11 @@
 """The testbed's one flow: jobs that hold the cluster's hosts and VLANs, then imaging."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import cached_property
 
 from provision.errors import InputError, ProvisionError
-from provision.nodes import Host, Route
-from provision.placement import Demand
+from provision.nodes import Host, Node, Route
 from provision.providers.base import Lease, Order, Provider, Reservation
 from provision.providers.testbed import disks, networks
 from provision.providers.testbed.booking import Booker
@@ -38,6 +38,7 @@ class Testbed(Provider):
         }
         # The primary interface's first, if it has one.
         self._vlans: list[int] = []
+        self._since = datetime.now(UTC)
         self._is_new_job = False
         self._is_reviewed = False
 
@@ -142,6 +143,7 @@ class Testbed(Provider):
             jobs = self.jobs.wait_until_running()
             grants = {site: self.sites[site].granted(job) for site, job in jobs.items()}
         first = next(iter(jobs.values()))
+        self._since = first.starts or self._since
         is_deploy = "deploy" in first.types
         hint = "Check `provider.job`." if self._spec.job else "Run `provision down` first."
         if self._spec.image and not is_deploy:
@@ -182,7 +184,14 @@ class Testbed(Provider):
         if image and held:
             wanted = self._spec.judged_early(self.resources)
             imaging = Imaging(
-                self.order, wanted, self.sites, self.ssh, held, image, self._primary_vlan
+                self.order,
+                wanted,
+                self.sites,
+                self.ssh,
+                held,
+                image,
+                self._primary_vlan,
+                self._since,
             )
             is_fresh = force_deploy or self._is_new_job
             failures = imaging.all(hosts) if is_fresh else imaging.rest(hosts)
@@ -210,9 +219,13 @@ class Testbed(Provider):
             return f"sudo-g5k failed: {error}"
         return None
 
-    def data_dirs(self, host: Host, demand: Demand) -> tuple[str, ...]:
-        held = self.order.ledger.reservation
-        mounted = disks.mount(host, demand.disks, held.job if held else None, self.ssh)
+    def data_dirs(self, node: Node) -> tuple[str, ...]:
+        held, uses = (
+            self.order.ledger.reservation,
+            self.resources[node.role][node.host.entry or 0].disks,
+        )
+        disks.refuse_to_erase_kept(node, uses, self.resources)
+        mounted = disks.mount(node.host, uses, held.job if held else None, self.ssh)
         return tuple(f"{folder}/{self.folder_name}" for folder in mounted)
 
     def lease(self) -> Lease | None:

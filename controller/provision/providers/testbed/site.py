@@ -124,8 +124,11 @@ class Site(ABC):
         """The hosts whose OAR properties meet a condition in SQL."""
 
     @abstractmethod
-    def planner(self) -> Callable[[Span], list[Booking]]:
-        """For one search: the jobs in a span, less best-effort ones, by host name and VLAN id."""
+    def planner(self, *, disks: bool) -> Callable[[Span], list[Booking]]:
+        """For one search: the jobs in a span, less best-effort ones, by host name and VLAN id.
+
+        With `disks`, a job that holds one of a host's disks counts as holding the host.
+        """
 
     @abstractmethod
     def unfinished_jobs(self, name: str) -> list[Job]:
@@ -153,6 +156,10 @@ class Site(ABC):
         self, hosts: Sequence[str], image: str, key: str, vlan: int | None
     ) -> dict[str, str]:
         """Image the hosts, and return why each of those that failed did."""
+
+    @abstractmethod
+    def deployed_since(self, moment: datetime) -> set[str]:
+        """The hosts that the user has had imaged this way, from whichever machine."""
 
     @abstractmethod
     def move(self, interfaces: Sequence[str], vlan: int) -> None: ...
