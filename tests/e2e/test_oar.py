@@ -133,5 +133,5 @@ def test_an_image_with_systemd_and_without_python_or_java_17(lab, in_lab, cluste
     in_lab.write(cluster(image="debian13-min") + services)
     in_lab("up")
     assert in_lab.json("check")["cassandra"]["passed"]
-    in_lab("exec", "--", "systemctl", "is-active", "provision-cassandra-cassandra")
+    assert in_lab.shell("systemctl is-active 'provision-*-cassandra.service'") == "active\n"
     assert "Nothing had to change" in in_lab("up").stderr
