@@ -16,6 +16,7 @@ tags:
 build_ignore:
   - .*
   - Makefile
+  - benchmarks
   - controller
   - dist
   - examples
