@@ -59,6 +59,8 @@ class ActionModule(Action):
             "uses": [*plan["homes"].values(), java_home],
             "daemons": _describe(product, plan, node, settings, daemons or {}),
             "exports": exports or {},
+            # The files of `conf` that we wrote keys to, with those keys.
+            "settings": {name: list(properties) for name, properties in settings.items()},
             "data_dirs": plan.get("data_dirs", []),
         }
         own_paths = [f"{node['base_dir']}/work", *(f"{here}/{name}" for name in folders)]

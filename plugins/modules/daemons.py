@@ -62,7 +62,7 @@ def start(daemons: list[Daemon], params: dict[str, Any]) -> None:
     steps = ("setup", "upgrade") if had and is_later_series(version, had) else ("setup",)
     for daemon in daemons:
         spec = specs[daemon.name]
-        setups = [spec[step] for step in steps if spec.get(step)]
+        setups = [setup for step in steps for setup in spec.get(step, ())]
         daemon.start(spec, setups, () if had else spec.get("first_start", ()))
         if spec["holds_data"]:
             write_record(record, {"version": version})

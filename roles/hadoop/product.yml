@@ -32,13 +32,14 @@ files:
     needed: [dfs.namenode.name.dir, dfs.namenode.http-address, dfs.datanode.http.address]
     readers: &hdfs [namenode, datanode]
     narrower:
-      dfs\.namenode\.handler\.count$: [namenode]
+      dfs\.(namenode\.handler\.count|hosts|hosts\.exclude)$: [namenode]
       dfs\.datanode\.(handler\.count|max\.transfer\.threads|du\.reserved|data\.dir)$: [datanode]
   yarn-site:
     extension: xml
     needed: [yarn.resourcemanager.webapp.address, yarn.nodemanager.webapp.address]
     readers: [resourcemanager, nodemanager, historyserver]
     narrower:
+      yarn\.resourcemanager\.nodes\.: [resourcemanager]
       yarn\.scheduler\.: &yarn [resourcemanager, nodemanager]
       yarn\.nodemanager\.(resource\.|aux-services|env-whitelist|disk-health-checker\.): [nodemanager]
   mapred-site:

@@ -19,11 +19,13 @@ __hadoop_env:
 __hadoop_daemons:
   namenode:
     setup:
-      command: ["{{ __hadoop_bin }}/hdfs", namenode, -format, -nonInteractive]
-      creates: "{{ __hadoop_name_dir }}/current/VERSION"
+      - command: ["{{ __hadoop_bin }}/hdfs", namenode, -format, -nonInteractive]
+        creates: "{{ __hadoop_name_dir }}/current/VERSION"
+      - command: [touch, "{{ __hadoop_excluded }}-datanodes"]
+        creates: "{{ __hadoop_excluded }}-datanodes"
     upgrade:
-      command: ["{{ __hadoop_bin }}/hdfs", namenode, -upgradeOnly]
-      creates: "{{ __hadoop_name_dir }}/previous"
+      - command: ["{{ __hadoop_bin }}/hdfs", namenode, -upgradeOnly]
+        creates: "{{ __hadoop_name_dir }}/previous"
     command: ["{{ __hadoop_bin }}/hdfs", namenode]
     env: "{{ __hadoop_master_env }}"
     endpoints:
@@ -48,6 +50,9 @@ __hadoop_daemons:
         unmet: not registered with the NameNode
         needs: hadoop_master
   resourcemanager:
+    setup:
+      - command: [touch, "{{ __hadoop_excluded }}-nodemanagers"]
+        creates: "{{ __hadoop_excluded }}-nodemanagers"
     command: ["{{ __hadoop_bin }}/yarn", resourcemanager]
     env: "{{ __hadoop_master_env }}"
     endpoints:

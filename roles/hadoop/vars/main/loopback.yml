@@ -5,8 +5,8 @@ __hadoop_confinement:
   true:
     options: " -javaagent:{{ __hadoop_confine_jar }}={{ provision_node.ip }}"
     setup:
-      command: [sh, "{{ __hadoop_dir }}/conf/build-confine.sh"]
-      creates: "{{ __hadoop_confine_jar }}"
+      - command: [sh, "{{ __hadoop_dir }}/conf/build-confine.sh"]
+        creates: "{{ __hadoop_confine_jar }}"
     templates: {conf/Confine.java: Confine.java.j2, conf/build-confine.sh: build-confine.sh.j2}
-  false: {options: "", setup: null, templates: {}}
+  false: {options: "", setup: [], templates: {}}
 __hadoop_confine: "{{ __hadoop_confinement[provision_node.loopback] }}"

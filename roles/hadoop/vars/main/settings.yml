@@ -1,6 +1,8 @@
 ---
 __hadoop_here: "{{ provision_node.address }}"
 __hadoop_disks: "{{ __hadoop_plan.data_dirs or [__hadoop_dir ~ '/data'] }}"
+# Outside `conf`, as these lists belong to whoever decommissions a node.
+__hadoop_excluded: "{{ __hadoop_dir }}/data/excluded"
 __hadoop_size: "{{ __hadoop_plan.daemons }}"
 
 __hadoop_defaults:
@@ -14,6 +16,7 @@ __hadoop_defaults:
     dfs.namenode.name.dir: "{{ __hadoop_dir }}/data/namenode"
     dfs.namenode.http-address: "{{ __hadoop_master }}:9870"
     dfs.reformat.disabled: true
+    dfs.hosts.exclude: "{{ __hadoop_excluded }}-datanodes"
     dfs.datanode.data.dir: "{{ __hadoop_disks | product(['datanode']) | map('path_join') }}"
     # A node may have several networks, and the NameNode sees only the one that a call came from.
     dfs.datanode.hostname: "{{ __hadoop_here }}"
@@ -27,6 +30,7 @@ __hadoop_defaults:
   yarn-site:
     yarn.resourcemanager.hostname: "{{ __hadoop_master }}"
     yarn.resourcemanager.webapp.address: "{{ __hadoop_master }}:8088"
+    yarn.resourcemanager.nodes.exclude-path: "{{ __hadoop_excluded }}-nodemanagers"
     # The daemons start together, and the stock 30 s would be the time that `up` takes.
     yarn.resourcemanager.connect.retry-interval.ms: 1000
     yarn.node-attribute.fs-store.root-dir: file://{{ __hadoop_dir }}/tmp/node-attributes
