@@ -67,7 +67,7 @@ def examine(state: State, ssh: Ssh, lease: Lease | None) -> Status:
         try:
             if not node.python:
                 Shell(ssh, node.host.route).output("true")
-            return upkeep.call(ssh, node, "report") or {"installed": [], "daemons": []}
+            return upkeep.call(ssh, node, "upkeep.report") or {"installed": [], "daemons": []}
         except ProvisionError as error:
             return error
 

@@ -43,20 +43,22 @@ def remove(base_dir: str, product: str) -> None:
     _unlink(profile(base_dir, product), system.log_rotation(base_dir, product))
     if products(base_dir) == [product]:
         _unlink(profile(base_dir, "node"), system.login_profile(base_dir), system.limits(base_dir))
-    for data_dir in read_record(record).get("data_dirs", ()):
-        with suppress(FileNotFoundError):
-            shutil.rmtree(data_dir)
+    disks = map(Path, read_record(record).get("data_dirs", ()))
     # The record goes last, so that an interrupted removal can be resumed.
-    for entry in set(record.parent.iterdir()) - {record}:
-        if entry.is_dir() and not entry.is_symlink():
-            shutil.rmtree(entry)
-        else:
-            entry.unlink()
+    for path in (*disks, *set(record.parent.iterdir()) - {record}):
+        delete(path)
     record.unlink()
     shared = [] if products(base_dir) else ["profile.d", "run", "work", "."]
     for name in (product, *shared):
         with suppress(OSError):
             Path(base_dir, name).rmdir()
+
+
+def delete(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _unlink(*files: Path) -> None:

@@ -18,10 +18,10 @@ from typing import Any, Mapping
 TIMEOUT = 20
 
 
-def fetch(url: str, method: str = "GET") -> str:
+def fetch(url: str) -> str:
     # The cluster's own addresses are never behind the site's web proxy.
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    request = urllib.request.Request(url, method=method, headers={"Accept": "application/json"})
+    request = urllib.request.Request(url, headers={"Accept": "application/json"})
     with opener.open(request, timeout=TIMEOUT) as response:
         return str(response.read(), "utf-8", "replace")
 

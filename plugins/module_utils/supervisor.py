@@ -22,7 +22,7 @@ from .systemd import Unit
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
-class DaemonError(Exception):
+class DaemonError(OSError):
     """A daemon did not start or did not become ready."""
 
 

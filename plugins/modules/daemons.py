@@ -45,27 +45,11 @@ EXAMPLES = """
 
 import os
 import sys
-from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import folder
-from ..module_utils.files import read_record, write_record
-from ..module_utils.supervisor import Daemon, DaemonError, stop, wait
-from ..module_utils.versions import is_later_series
-
-
-def start(daemons: list[Daemon], params: dict[str, Any]) -> None:
-    version, specs = params["deployment"]["version"], params["deployment"]["daemons"]
-    record = folder.data_version(params["base_dir"], params["product"])
-    had = read_record(record).get("version")
-    steps = ("setup", "upgrade") if had and is_later_series(version, had) else ("setup",)
-    for daemon in daemons:
-        spec = specs[daemon.name]
-        setups = [setup for step in steps for setup in spec.get(step, ())]
-        daemon.start(spec, setups, () if had else spec.get("first_start", ()))
-        if spec["holds_data"]:
-            write_record(record, {"version": version})
+from ..module_utils import launch
+from ..module_utils.supervisor import Daemon, stop, wait
 
 
 def main() -> None:
@@ -97,15 +81,12 @@ def main() -> None:
         if not module.check_mode:
             os.umask(0o022)
             stop(unwanted + stale)
-            if stale:
-                start(stale, params)
-            for daemon in ours:
-                keys = ("fingerprint", "probes", "endpoints")
-                daemon.remember(**{k: v for k, v in specs[daemon.name].items() if k in keys})
+            launch.start(params["base_dir"], params["deployment"], stale)
+            launch.describe(params["deployment"], ours)
             if params["timeout"]:
                 needs = [probe.get("needs") for spec in specs.values() for probe in spec["probes"]]
                 wait(ours, params["timeout"], dict.fromkeys(filter(None, needs), sys.maxsize))
-    except (DaemonError, OSError, ValueError) as error:
+    except (OSError, ValueError) as error:
         module.fail_json(str(error))
     module.exit_json(
         changed=bool(unwanted or stale),

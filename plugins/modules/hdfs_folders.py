@@ -29,13 +29,9 @@ EXAMPLES = """
     folders: [{path: /tmp, mode: "1777"}]
 """
 
-import json
-from urllib.error import HTTPError
-from urllib.parse import quote, urlencode
-
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.probes import fetch
+from ..module_utils.webhdfs import Hdfs
 
 
 def main() -> None:
@@ -46,29 +42,20 @@ def main() -> None:
             "folders": {"type": "list", "elements": "dict", "required": True},
         }
     )
-    superuser = module.params["superuser"]
+    hdfs = Hdfs(module.params["namenode"], module.params["superuser"])
 
-    def call(method: str, path: str, **query: str) -> str:
-        arguments = urlencode({"user.name": superuser, **query})
-        return fetch(f"{module.params['namenode']}/webhdfs/v1{quote(path)}?{arguments}", method)
-
-    def is_right(path: str, mode: str, owner: str = superuser) -> bool:
-        try:
-            status = json.loads(call("GET", path, op="GETFILESTATUS"))["FileStatus"]
-        except HTTPError as error:
-            if error.code != 404:
-                raise
-            return False
-        return (status["permission"], status["owner"]) == (mode, owner)
+    def is_right(path: str, mode: str, owner: str = hdfs.user) -> bool:
+        status = hdfs.status(path) or {}
+        return (status.get("permission"), status.get("owner")) == (mode, owner)
 
     try:
         wrong = [folder for folder in module.params["folders"] if not is_right(**folder)]
         for folder in wrong:
-            call("PUT", folder["path"], op="MKDIRS")
-            call("PUT", folder["path"], op="SETPERMISSION", permission=folder["mode"])
-            call("PUT", folder["path"], op="SETOWNER", owner=folder.get("owner", superuser))
+            hdfs.ask("PUT", folder["path"], "MKDIRS")
+            hdfs.ask("PUT", folder["path"], "SETPERMISSION", permission=folder["mode"])
+            hdfs.ask("PUT", folder["path"], "SETOWNER", owner=folder.get("owner", hdfs.user))
     except OSError as error:
-        module.fail_json(f"WebHDFS at {module.params['namenode']} failed: {error}")
+        module.fail_json(str(error))
     module.exit_json(changed=bool(wrong), changes=[folder["path"] for folder in wrong])
 
 

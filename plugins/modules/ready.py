@@ -33,7 +33,7 @@ EXAMPLES = """
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.supervisor import Daemon, DaemonError, wait
+from ..module_utils.supervisor import Daemon, wait
 
 
 def main() -> None:
@@ -49,7 +49,7 @@ def main() -> None:
     try:
         daemons = Daemon.recorded(params["base_dir"], params["product"])
         wait(daemons, params["timeout"], params["missing"])
-    except (DaemonError, OSError, ValueError) as error:
+    except (OSError, ValueError) as error:
         module.fail_json(str(error))
     module.exit_json()
 

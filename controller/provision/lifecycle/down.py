@@ -58,10 +58,10 @@ def _stop(tenancy: Tenancy) -> bool:
 
     def stop_workers(node: Node) -> None:
         masters = [(d.product, d.name) for d in layout.daemons(node.name) if d.group == "master"]
-        upkeep.call(ssh, node, "stop", keep=masters)
+        upkeep.call(ssh, node, "upkeep.stop", keep=masters)
 
     def stop_all(node: Node) -> None:
-        has_files.append(upkeep.call(ssh, node, "stop", keep=[]))
+        has_files.append(upkeep.call(ssh, node, "upkeep.stop", keep=[]))
 
     if not state.nodes:
         return False

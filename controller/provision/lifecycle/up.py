@@ -130,7 +130,7 @@ def _refuse_downgrades(
     }
 
     def ask(node: Node) -> None:
-        held = upkeep.call(tenancy.provider.ssh, node, "data_versions") or {}
+        held = upkeep.call(tenancy.provider.ssh, node, "upkeep.data_versions") or {}
         for name in lowered.keys() & held.keys():
             if is_later_series(held[name], lowered[name]):
                 raise InputError(
@@ -151,11 +151,11 @@ def _retire(
     def retire(node: Node) -> None:
         if node in leaving:
             with suppress(UnreachableError):
-                upkeep.call(tenancy.provider.ssh, node, "retire", keep=[], products=[])
+                upkeep.call(tenancy.provider.ssh, node, "upkeep.retire", keep=[], products=[])
             return
         keep = [(daemon.product, daemon.name) for daemon in layout.daemons(node.name)]
         products = layout.products(node.name)
-        upkeep.call(tenancy.provider.ssh, node, "retire", keep=keep, products=products)
+        upkeep.call(tenancy.provider.ssh, node, "upkeep.retire", keep=keep, products=products)
 
     in_parallel(retire, [*staying, *leaving])
 

@@ -1,27 +1,21 @@
 """Run a user's command on nodes, with the cluster's tools at hand."""
 
+import os
+import queue
 import subprocess
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from io import BufferedReader, BytesIO
+from typing import IO
 
-from provision.errors import ProvisionError
 from provision.nodes import Node
-from provision.remote.shell import Shell, in_parallel
+from provision.remote.calls import Call, Drain, Feed, TimeIsUpError, into, run_all
 from provision.remote.ssh import Ssh
 
-# Root becomes the service user, so that jobs and daemons can share their files.
-_ENTER = r"""
-unset PROVISION_USER PROVISION_WORK_DIR
-for profile in "$1"/profile.d/*.sh; do [ ! -r "$profile" ] || . "$profile"; done
-[ "$2" = here ] || cd "${PROVISION_WORK_DIR:-.}"
-shift 2
-if [ "$(id -u)" = 0 ] && [ "${PROVISION_USER:-root}" != root ]; then
-    export HOME="$(getent passwd "$PROVISION_USER" | cut -d : -f 6)"
-    export USER="$PROVISION_USER" LOGNAME="$PROVISION_USER"
-    exec setpriv --reuid "$USER" --regid "$(id -g "$USER")" --init-groups -- "$@"
-fi
-exec "$@"
-"""
+# Text, or an open file.
+Input = str | IO[bytes] | None
+_STDIN, _STDOUT, _STDERR = range(3)
 
 
 @dataclass(frozen=True)
@@ -39,44 +33,93 @@ def execute(
     nodes: Sequence[Node],
     command: Sequence[str],
     *,
-    stdin: str | None = None,
+    stdin: Input = None,
     attach: bool = False,
     timeout: float | None = None,
+    user: str | None = None,
+    watch: Callable[[bytes], None] = lambda output: None,
 ) -> Result:
-    """With `attach`, a single node's command gets this process's own input and outputs."""
-    pipe = None if attach and len(nodes) == 1 else subprocess.PIPE
+    """With `attach`, output goes to this process's own as it comes, and is shown to `watch`."""
+    kept = [(BytesIO(), BytesIO()) for _ in nodes]
+    lock = threading.Lock()
 
-    def run(node: Node) -> Result:
-        # On this machine, relative paths mean what they mean in the user's own shell.
-        folder = "work" if node.host.route else "here"
-        try:
-            done = subprocess.run(
-                Shell(ssh, node.host.route).command(_ENTER, node.base_dir, folder, *command),
-                input=(stdin or "") if pipe else None,
-                stdout=pipe,
-                stderr=pipe,
-                encoding="utf-8",
-                errors="replace",
-                timeout=timeout,
-            )
-        except subprocess.TimeoutExpired:
-            raise ProvisionError(
-                f"`{command[0]}` on {node.name} did not end within {timeout:.0f} s"
-            ) from None
-        code = 128 - done.returncode if done.returncode < 0 else done.returncode
-        return Result(code, done.stdout or "", done.stderr or "")
+    def drain(node: Node, file: BytesIO, descriptor: int) -> Drain:
+        def pass_on(stream: BufferedReader) -> None:
+            marked = (f"{node.name}: ".encode() + line.rstrip(b"\n") + b"\n" for line in stream)
+            with open(descriptor, "wb", closefd=False) as own:
+                for piece in marked if len(nodes) > 1 else iter(stream.read1, b""):
+                    watch(piece)
+                    with lock:
+                        own.write(piece)
+                        own.flush()
 
-    if len(nodes) == 1:
-        only = run(nodes[0])
-        return Result(only.returncode, only.stdout, only.stderr, {nodes[0].name: only})
-    results = dict(zip((node.name for node in nodes), in_parallel(run, nodes), strict=True))
+        return pass_on if attach else into(file)
+
+    source = stdin if stdin is None or isinstance(stdin, str) else stdin.fileno()
+    inputs = _inputs(_STDIN if attach and stdin is None else source, len(nodes))
+    calls = [
+        Call(node, command, drain(node, out, _STDOUT), drain(node, err, _STDERR), each, user)
+        for node, (out, err), each in zip(nodes, kept, inputs, strict=True)
+    ]
+    try:
+        codes = run_all(ssh, calls, timeout=timeout)
+    except TimeIsUpError as error:
+        raise TimeIsUpError(f"`{command[0]}` was stopped: {error}") from None
+    results = {
+        node.name: Result(code, _text(out), _text(err))
+        for node, code, (out, err) in zip(nodes, codes, kept, strict=True)
+    }
+    return _together(results)
+
+
+def _text(output: BytesIO) -> str:
+    return output.getvalue().decode(errors="replace")
+
+
+def _together(results: Mapping[str, Result]) -> Result:
+    def marked(name: str, text: str) -> str:
+        if len(results) == 1:
+            return text
+        return "".join(f"{name}: {line}\n" for line in text.splitlines())
+
     return Result(
         returncode=next((each.returncode for each in results.values() if each.returncode), 0),
-        stdout="".join(_marked(name, each.stdout) for name, each in results.items()),
-        stderr="".join(_marked(name, each.stderr) for name, each in results.items()),
+        stdout="".join(marked(name, each.stdout) for name, each in results.items()),
+        stderr="".join(marked(name, each.stderr) for name, each in results.items()),
         nodes=results,
     )
 
 
-def _marked(name: str, text: str) -> str:
-    return "".join(f"{name}: {line}\n" for line in text.splitlines())
+def _inputs(source: str | int | None, count: int) -> Sequence[Feed | int]:
+    """The same input for each of so many commands."""
+    if isinstance(source, str):
+        return [lambda stream: stream.write(source.encode())] * count
+    if source is None or (count > 1 and os.isatty(source)):
+        return [subprocess.DEVNULL] * count
+    return [source] if count == 1 else [_Tee(source, count).join] * count
+
+
+class _Tee:
+    """Copies an input to several commands, from a thread that an idle input can't make us await."""
+
+    def __init__(self, source: int, count: int) -> None:
+        self._outputs: queue.Queue[int] = queue.Queue()
+        threading.Thread(target=self._copy, args=(source, count), daemon=True).start()
+
+    def join(self, stream: IO[bytes]) -> None:
+        self._outputs.put(os.dup(stream.fileno()))
+
+    def _copy(self, source: int, count: int) -> None:
+        outputs = [self._outputs.get() for _ in range(count)]
+        try:
+            while outputs and (piece := os.read(source, 2**16)):
+                for output in list(outputs):
+                    try:
+                        with open(output, "wb", closefd=False) as file:
+                            file.write(piece)
+                    except BrokenPipeError:
+                        outputs.remove(output)
+                        os.close(output)
+        finally:
+            for output in outputs:
+                os.close(output)

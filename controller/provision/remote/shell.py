@@ -13,7 +13,7 @@ from provision.remote.ssh import Ssh
 
 # A stock sshd, as on a gateway, starts to drop connections when over ten are logging in.
 AT_ONCE = 10
-_BEGIN = "--- provision ---"
+BEGIN = "--- provision ---"
 
 
 class UnreachableError(ProvisionError):
@@ -24,22 +24,27 @@ class UnreachableError(ProvisionError):
 class Shell:
     ssh: Ssh
     route: Route | None
+    # What messages call it if it is this machine.
+    alias: str = "this machine"
 
     @property
     def name(self) -> str:
-        return self.route.host if self.route else "this machine"
+        return self.route.host if self.route else self.alias
 
-    def command(self, script: str, *arguments: str) -> list[str]:
+    def command(self, script: str, *arguments: str, terminal: bool = False) -> list[str]:
         """Arguments reach the script as $1 and so on, and are never read as shell."""
         command = ["sh", "-c", script, "sh", *arguments]
-        return [*self.ssh.command(self.route), shlex.join(command)] if self.route else command
+        if not self.route:
+            return command
+        program, *options = self.ssh.command(self.route)
+        return [program, *(["-t"] if terminal else []), *options, shlex.join(command)]
 
     def run(
         self, script: str, *arguments: str, stdin: str = "", timeout: float = 300
     ) -> subprocess.CompletedProcess[str]:
         try:
             done = subprocess.run(
-                self.command(f"echo '{_BEGIN}'\n{script}", *arguments),
+                self.command(f"echo '{BEGIN}'\n{script}", *arguments),
                 input=stdin,
                 capture_output=True,
                 encoding="utf-8",
@@ -49,7 +54,7 @@ class Shell:
         except subprocess.TimeoutExpired:
             raise UnreachableError(f"{self.name} did not answer within {timeout:.0f} s") from None
         # What comes before our line is a login script's chatter. Without it, nothing ran.
-        _, began, done.stdout = done.stdout.partition(_BEGIN + "\n")
+        _, began, done.stdout = done.stdout.partition(BEGIN + "\n")
         if not began:
             raise self._refusal(done.stderr)
         return done

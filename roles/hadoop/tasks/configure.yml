@@ -16,6 +16,7 @@
       conf_dir: "{{ __hadoop_dir }}/conf"
       name_dir: "{{ __hadoop_name_dir }}"
       namenode_web: "{{ __hadoop_namenode_web }}"
+      superuser: "{{ provision_node.user }}"
       workers: "{{ __hadoop_worker_count }}"
       worker_mb: "{{ __hadoop_worker_mb }}"
       worker_cores: "{{ __hadoop_worker_cores }}"

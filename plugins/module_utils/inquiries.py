@@ -1,0 +1,61 @@
+"""What the `provision` command asks about a product on a node. Nothing here changes anything."""
+
+from __future__ import annotations
+
+import json
+import socket
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from . import folder, probes
+from .files import read_record
+
+
+def deployment(base_dir: str, product: str) -> dict[str, Any]:
+    record = read_record(folder.deployment(base_dir, product))
+    if not record:
+        raise ValueError(f"{product} is not set up here; `provision up` does that")
+    return record
+
+
+def endpoints(base_dir: str, product: str) -> dict[str, str]:
+    daemons = deployment(base_dir, product)["daemons"].values()
+    return {name: url for each in daemons for name, url in each.get("endpoints", {}).items()}
+
+
+def get_json(base_dir: str, product: str, endpoint: str, path: str) -> Any:
+    root = endpoints(base_dir, product).get(endpoint)
+    if not root:
+        raise ValueError(f"{product} has no {endpoint} here")
+    try:
+        return json.loads(probes.fetch(root + path))
+    except OSError as error:
+        raise OSError(f"no answer from {root}: {getattr(error, 'reason', error)}") from None
+
+
+def settings(base_dir: str, product: str, files: list[str]) -> dict[str, Any]:
+    """The deployment, and those settings files that exist, each byte as one character."""
+    paths = (folder.deployment(base_dir, product).with_name("conf") / name for name in files)
+    contents = {path.name: path.read_bytes().decode("latin-1") for path in paths if path.is_file()}
+    return {"deployment": deployment(base_dir, product), "files": contents}
+
+
+def resources(base_dir: str, product: str, jars: str, names: list[str]) -> dict[str, str]:
+    """Members of the install's jars, each byte as one character."""
+    found = {}
+    for jar in Path(deployment(base_dir, product)["uses"][0]).glob(jars):
+        with zipfile.ZipFile(jar) as archive:
+            for name in set(names).intersection(archive.namelist()):
+                found[name] = archive.read(name).decode("latin-1")
+    return found
+
+
+def addresses(base_dir: str, names: list[str]) -> dict[str, str]:
+    """The IP address of each name that this node can resolve."""
+    found = {}
+    for name in names:
+        with suppress(OSError):
+            found[name] = socket.gethostbyname(name)
+    return found

@@ -1,0 +1,52 @@
+"""Write a node's log files to standard output, as JSON lines of a source and some of its text."""
+
+from __future__ import annotations
+
+import json
+import select
+import sys
+from collections import deque
+from pathlib import Path
+
+
+def show(base_dir: str, sources: dict[str, str], lines: int | None, follow: bool) -> None:
+    """`sources` maps patterns to names, where {} is a file's folder and name.
+
+    Following takes in files that appear later, and goes on until standard input closes.
+    """
+    offsets: dict[Path, int] = {}
+    while True:
+        for pattern, name in sources.items():
+            for file in sorted(Path(base_dir).glob(pattern)):
+                source = name.format(f"{file.parent.name}/{file.name}")
+                try:
+                    offsets[file] = _show(file, source, offsets.get(file, 0), lines, follow)
+                except FileNotFoundError:
+                    offsets.pop(file, None)
+        if not follow or select.select([sys.stdin], [], [], 0.3)[0]:
+            return
+        lines = None
+
+
+def _show(file: Path, source: str, offset: int, last: int | None, whole_lines: bool) -> int:
+    # A file that has shrunk was rotated.
+    offset = offset if offset <= file.stat().st_size else 0
+    kept: deque[bytes] = deque(maxlen=last)
+    with file.open("rb") as log:
+        log.seek(offset)
+        for line in log:
+            if whole_lines and not line.endswith(b"\n"):
+                break
+            offset += len(line)
+            kept.append(line)
+            if last is None and len(kept) == 1000:
+                _send(source, kept)
+    _send(source, kept)
+    return offset
+
+
+def _send(source: str, lines: deque[bytes]) -> None:
+    if lines:
+        sys.stdout.write(json.dumps([source, b"".join(lines).decode(errors="replace")]) + "\n")
+        sys.stdout.flush()
+        lines.clear()

@@ -1,0 +1,84 @@
+"""What the `provision` command does to single daemons, and to a product's data."""
+
+from __future__ import annotations
+
+import glob
+import os
+import signal
+import time
+from pathlib import Path
+from typing import Any
+
+from . import folder, launch, supervisor
+from .files import read_record, write_record
+from .supervisor import Daemon, DaemonError
+
+# A process that is sent one of these is waited for, so that the next look finds it gone.
+_FATAL = {"SIGKILL": 30, "SIGTERM": 10}
+
+
+def running(base_dir: str) -> list[list[str]]:
+    return [[each.product, each.name] for each in Daemon.recorded(base_dir) if each.process]
+
+
+def start(base_dir: str, product: str, names: list[str]) -> list[str]:
+    """Returns those that were not running."""
+    deployment = read_record(folder.deployment(base_dir, product))
+    if not set(names) <= set(deployment.get("daemons", ())):
+        raise ValueError(f"{product} is not set up here; `provision up` does that")
+    dead = [each for each in _daemons(base_dir, product, names) if not each.process]
+    os.umask(0o022)
+    supervisor.stop(dead)
+    launch.start(base_dir, deployment, dead)
+    launch.describe(deployment, dead)
+    return [each.name for each in dead]
+
+
+def stop(base_dir: str, product: str, names: list[str]) -> list[str]:
+    """Returns those that were running."""
+    daemons = _daemons(base_dir, product, names)
+    alive = [each.name for each in daemons if each.process]
+    supervisor.stop(daemons)
+    return alive
+
+
+def kill(base_dir: str, product: str, names: list[str], signal_name: str) -> list[str]:
+    """Returns those that got the signal."""
+    found = {each.name: each.process for each in _daemons(base_dir, product, names)}
+    alive = {name: process for name, process in found.items() if process}
+    for process in alive.values():
+        process.send(signal.Signals[signal_name])
+    deadline = time.monotonic() + _FATAL.get(signal_name, 0)
+    while time.monotonic() < deadline and any(each.is_alive() for each in alive.values()):
+        time.sleep(0.05)
+    return list(alive)
+
+
+def unready(base_dir: str, product: str, missing: dict[str, dict[str, int]]) -> str | None:
+    """Why the daemons named in `missing` are not ready yet. One that has exited is an error."""
+    daemons = _daemons(base_dir, product, list(missing))
+    for each in daemons:
+        if not each.process:
+            output = each.last_output() if each.record else ""
+            raise DaemonError(f"{each.name} has exited. {output}")
+    reasons = ((each.name, each.problem(missing[each.name])) for each in daemons)
+    return next((f"{name}: {reason}" for name, reason in reasons if reason), None)
+
+
+def wipe(base_dir: str, product: str, elsewhere: list[str]) -> None:
+    """Remove a product's data, and what matches `elsewhere`. Only its role can start it again."""
+    supervisor.stop(Daemon.recorded(base_dir, product), grace=0)
+    record = folder.deployment(base_dir, product)
+    deployment: dict[str, Any] = read_record(record)
+    if not deployment:
+        return
+    write_record(record, {**deployment, "daemons": {}})
+    kept = {record, record.with_name("conf"), record.with_name("logs")}
+    moved = (Path(path) for pattern in elsewhere for path in glob.glob(pattern))  # noqa: PTH207
+    disks = map(Path, deployment.get("data_dirs", ()))
+    for path in (*moved, *disks, *set(record.parent.iterdir()) - kept):
+        folder.delete(path)
+
+
+def _daemons(base_dir: str, product: str, names: list[str]) -> list[Daemon]:
+    return [Daemon(base_dir, product, name) for name in names]
