@@ -1,6 +1,7 @@
 """`Cluster`, the public API. The command line is a thin layer over it."""
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +12,9 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from provision import health, inventory, lifecycle, schema
+from provision.daily.usage import with_usage
+from provision.handle import read_spec
+from provision.live import LiveCluster
 from provision.errors import InputError, ProvisionError
 from provision.health import JobStatus, Status
 from provision.lifecycle import testbed
@@ -43,21 +47,13 @@ class Listing:
     file: Path
 
 
-class Cluster:
+class Cluster(LiveCluster):
     """A cluster, up or not. As a context manager it is up inside the block and down after it."""
-
-    def __init__(self, name: str, file: Path, progress: Progress | None = None) -> None:
-        self.name = name
-        self.file = file
-        self._progress = progress or Progress()
-        self._store = Store(name)
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], *, progress: Progress | None = None) -> Self:
-        spec = _read(Path(path), progress or Progress())
-        cluster = cls(spec.name, Path(path).absolute(), progress)
-        cluster.spec = spec
-        return cluster
+        spec = read_spec(Path(path), progress or Progress())
+        return cls(spec.name, Path(path).absolute(), progress)
 
     @classmethod
     def find(cls, name_or_file: str | None = None, *, progress: Progress | None = None) -> Self:
@@ -82,14 +78,6 @@ class Cluster:
             )
             for state in readable_states(progress or Progress())
         ]
-
-    @cached_property
-    def spec(self) -> Spec:
-        """The file's content. A live cluster can be used and taken down without it."""
-        spec = _read(self.file, self._progress)
-        if spec.name != self.name:
-            raise InputError(f"{self.file} now describes {spec.name}, not {self.name}")
-        return spec
 
     def plan(self, *, offline: bool = False) -> Plan:
         """What `up` would ask for and install. Changes nothing and contacts no node.
@@ -168,7 +156,13 @@ class Cluster:
                 f"job {lease.job} ends in {left // 60} min, and its nodes' data goes with it; "
                 "`provision extend 1h` asks for more time"
             )
-        return health.examine(tenancy.state, tenancy.provider.ssh, lease)
+        return with_usage(tenancy, health.examine(tenancy.state, tenancy.provider.ssh, lease))
+
+    def watch(self, interval: float = 2) -> Iterator[Status]:
+        """The status again and again, with so many seconds in between."""
+        while True:
+            yield self.status()
+            time.sleep(interval)
 
     def check(self) -> dict[str, Check]:
         """Run a small real job on every service."""
@@ -179,30 +173,6 @@ class Cluster:
         tenancy = self._live()
         return inventory.render(tenancy.state, tenancy.provider.ssh).dynamic()
 
-    def exec(
-        self,
-        command: Sequence[str],
-        *,
-        on: str | None = None,
-        stdin: str | None = None,
-        timeout: float | None = None,
-        attach: bool = False,
-    ) -> Result:
-        """Run a command with the cluster's tools on PATH: on the master, a node or a role's nodes.
-
-        A failing command is no error; see the result's `returncode`. With `attach`, a command on
-        one node uses this process's input and outputs instead of `stdin` and the result's.
-        """
-        if isinstance(command, str) or not command:
-            raise InputError(
-                "the command should be a list of words, such as ['hdfs', 'dfs', '-ls']"
-            )
-        tenancy = self._live()
-        nodes = _select(tenancy.state, on)
-        return execute(
-            tenancy.provider.ssh, nodes, command, stdin=stdin, attach=attach, timeout=timeout
-        )
-
     def __enter__(self) -> Self:
         with self._store.locked(self._progress):
             lifecycle.up(self._towards_file(), undo_on_failure=True)
@@ -211,13 +181,10 @@ class Cluster:
     def __exit__(self, *exception: object) -> None:
         self.down()
 
-    def _as_recorded(self) -> Tenancy:
-        state = self._store.read() or State(file=self.file, spec=self.spec)
-        return Tenancy(self._store, state, state.spec, self._progress)
-
     def _towards_file(self) -> Tenancy:
-        state = self._as_recorded().state
-        was, wanted = state.spec.provider.place, self.spec.provider.place
+        spec = self.spec
+        state = self._store.read() or State(file=self.file, spec=spec)
+        was, wanted = state.spec.provider.place, spec.provider.place
         if moved := [f"provider.{key}" for key in wanted if was.get(key) != wanted[key]]:
             purge = " --purge" if state.nodes and (was.get("job") or not state.reservation) else ""
             raise InputError(
@@ -225,7 +192,7 @@ class Cluster:
                 hint=f"Run `provision down{purge} {self.name}` first, or choose another name.",
             )
         state = state.model_copy(update={"file": self.file})
-        return Tenancy(self._store, state, self.spec, self._progress)
+        return Tenancy(self._store, state, spec, self._progress)
 
     @contextmanager
     def _glance(self) -> Iterator[Tenancy]:
@@ -235,34 +202,3 @@ class Cluster:
             if not tenancy.folder.exists():
                 tenancy.folder = Path(scratch)
             yield tenancy
-
-    def _live(self) -> Tenancy:
-        tenancy = self._as_recorded()
-        hint = f"Run `provision up {self.file}`."
-        if not tenancy.state.nodes or tenancy.state.phase == "down":
-            raise ProvisionError(f"the cluster {self.name} is not up", hint=hint)
-        if tenancy.reservation and not ((lease := tenancy.provider.lease()) and lease.running):
-            raise ProvisionError(
-                f"job {tenancy.reservation.job} has ended, so its nodes are no longer ours",
-                hint=hint,
-            )
-        return tenancy
-
-
-def _read(file: Path, progress: Progress) -> Spec:
-    spec = schema.load(Spec, file)
-    for warning in spec.warnings:
-        progress.warn(warning)
-    return spec
-
-
-def _select(state: State, on: str | None) -> list[Node]:
-    if on is None:
-        master = state.layout.master
-        return [node for node in state.nodes if node.name == master]
-    nodes = [node for node in state.nodes if node.role == on]
-    nodes = nodes or [node for node in state.nodes if node.is_called(on)]
-    if not nodes:
-        known = dict.fromkeys(word for node in state.nodes for word in (node.role, node.name))
-        raise InputError(schema.unknown("role or node", on, known))
-    return nodes

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ansible_collections.provision.cluster.plugins.filter.ring import TOKEN_RANGES
 from ansible_collections.provision.cluster.plugins.module_utils import machine
 from ansible_collections.provision.cluster.plugins.module_utils.versions import (
     is_later_series,
@@ -27,6 +28,7 @@ __all__ = [
     "PATH_CHARACTERS",
     "SEARCH_PATH",
     "SITE",
+    "TOKEN_RANGES",
     "VERSION",
     "Daemon",
     "Product",

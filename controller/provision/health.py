@@ -11,6 +11,7 @@ from provision.providers import Lease
 from provision.remote import upkeep
 from provision.remote.shell import Shell, in_parallel
 from provision.remote.ssh import Ssh
+from provision.services.base import Gauge
 from provision.state import State
 
 
@@ -30,6 +31,9 @@ class ServiceStatus:
     version: str | None = None
     endpoints: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+    usage: dict[str, Gauge] = field(default_factory=dict)
+    # Each node's share of the data, from 0 to 1.
+    ownership: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

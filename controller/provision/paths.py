@@ -17,13 +17,14 @@ def cache() -> Path:
     return _chosen("PROVISION_CACHE", platformdirs.user_cache_path("provision"))
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """Readers see the old content or the new, also after a crash. Only the user may read it."""
+def write_atomically(path: Path, content: str | bytes, *, mode: int = 0o600) -> None:
+    """Readers see the old content or the new, also after a crash."""
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
-        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-            file.write(text)
+        with os.fdopen(descriptor, "wb") as file:
+            os.fchmod(descriptor, mode)
+            file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(descriptor)
         Path(draft).replace(path)

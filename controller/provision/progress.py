@@ -17,7 +17,7 @@ class Progress:
 
     @contextmanager
     def transfer(self, name: str, size: int | None) -> Iterator[Callable[[int], None]]:
-        """Span a download; the yielded function takes each further count of bytes."""
+        """Span a download or a copy; the yielded function takes each further count of bytes."""
         yield lambda count: None
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

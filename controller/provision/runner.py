@@ -74,7 +74,7 @@ class _Watcher:
 
 
 def run_playbook(
-    playbook: str, inventory: Path, *, nodes: int, log: Path, progress: Progress
+    playbook: str, inventory: Path, variables: Mapping[str, Any], *, nodes: int, log: Path, progress: Progress
 ) -> Outcome:
     # Imported late: it is slow to load, and most commands never need it.
     import ansible_runner
@@ -89,6 +89,7 @@ def run_playbook(
             project_dir=str(Path(playbook).parent) if Path(playbook).is_absolute() else scratch,
             playbook=playbook,
             inventory=[str(inventory)],
+            extravars=dict(variables),
             forks=min(nodes, MOST_FORKS),
             envvars=_environment(folder),
             settings={"pexpect_timeout": 0.2},

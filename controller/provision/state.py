@@ -51,6 +51,9 @@ class State(BaseModel):
     # Nodes that have left the cluster, whose folders `down --purge` still has to remove.
     former: tuple[Node, ...] = ()
     holders: tuple[DataHolder, ...] = ()
+    # The holders whose decommissioning has begun, and those whose arrival is not complete.
+    leaving: tuple[DataHolder, ...] = ()
+    joining: tuple[DataHolder, ...] = ()
     archives: dict[str, Archive] = {}
     jdks: tuple[FallbackJdk, ...] = ()
     connector: Path | None = None

@@ -6,6 +6,7 @@ from typing import Any
 from provision.layout import Layout
 from provision.progress import Progress
 from provision.providers import Order, Provider, Reservation
+from provision.services import Bench
 from provision.spec import Spec
 from provision.state import State, Store
 
@@ -36,6 +37,10 @@ class Tenancy:
             progress=self.progress,
         )
         return self.spec.provider.open(order)
+
+    def bench(self, service: str) -> Bench:
+        state = self.state
+        return Bench(service, self.provider.ssh, state.nodes, state.layout.groups, self.progress)
 
     def update(self, **changes: Any) -> None:
         self.state = self.state.model_copy(update=changes)

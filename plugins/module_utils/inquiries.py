@@ -36,19 +36,19 @@ def get_json(base_dir: str, product: str, endpoint: str, path: str) -> Any:
 
 
 def settings(base_dir: str, product: str, files: list[str]) -> dict[str, Any]:
-    """The deployment, and those settings files that exist, each byte as one character."""
+    """The deployment, and those settings files that exist."""
     paths = (folder.deployment(base_dir, product).with_name("conf") / name for name in files)
-    contents = {path.name: path.read_bytes().decode("latin-1") for path in paths if path.is_file()}
+    contents = {path.name: path.read_text("utf-8", "replace") for path in paths if path.is_file()}
     return {"deployment": deployment(base_dir, product), "files": contents}
 
 
 def resources(base_dir: str, product: str, jars: str, names: list[str]) -> dict[str, str]:
-    """Members of the install's jars, each byte as one character."""
+    """Members of the install's jars."""
     found = {}
     for jar in Path(deployment(base_dir, product)["uses"][0]).glob(jars):
         with zipfile.ZipFile(jar) as archive:
             for name in set(names).intersection(archive.namelist()):
-                found[name] = archive.read(name).decode("latin-1")
+                found[name] = archive.read(name).decode()
     return found
 
 

@@ -17,8 +17,8 @@ from .supervisor import Daemon, DaemonError
 _FATAL = {"SIGKILL": 30, "SIGTERM": 10}
 
 
-def running(base_dir: str) -> list[list[str]]:
-    return [[each.product, each.name] for each in Daemon.recorded(base_dir) if each.process]
+def running(base_dir: str) -> list[str]:
+    return [each.name for each in Daemon.recorded(base_dir) if each.process]
 
 
 def start(base_dir: str, product: str, names: list[str]) -> list[str]:
@@ -54,19 +54,22 @@ def kill(base_dir: str, product: str, names: list[str], signal_name: str) -> lis
     return list(alive)
 
 
-def unready(base_dir: str, product: str, missing: dict[str, dict[str, int]]) -> str | None:
-    """Why the daemons named in `missing` are not ready yet. One that has exited is an error."""
+def unready(base_dir: str, product: str, missing: dict[str, int]) -> str | None:
+    """Why these daemons are not ready yet, each with so many partners away. Exits are errors."""
     daemons = _daemons(base_dir, product, list(missing))
     for each in daemons:
         if not each.process:
             output = each.last_output() if each.record else ""
             raise DaemonError(f"{each.name} has exited. {output}")
-    reasons = ((each.name, each.problem(missing[each.name])) for each in daemons)
-    return next((f"{name}: {reason}" for name, reason in reasons if reason), None)
+    for each in daemons:
+        groups = (probe["needs"] for probe in each.record.get("probes", ()) if "needs" in probe)
+        if reason := each.problem(dict.fromkeys(groups, missing[each.name])):
+            return f"{each.name}: {reason}"
+    return None
 
 
-def wipe(base_dir: str, product: str, elsewhere: list[str]) -> None:
-    """Remove a product's data, and what matches `elsewhere`. Only its role can start it again."""
+def wipe(base_dir: str, product: str) -> None:
+    """Remove a product's data. Only its role can start it again."""
     supervisor.stop(Daemon.recorded(base_dir, product), grace=0)
     record = folder.deployment(base_dir, product)
     deployment: dict[str, Any] = read_record(record)
@@ -74,7 +77,9 @@ def wipe(base_dir: str, product: str, elsewhere: list[str]) -> None:
         return
     write_record(record, {**deployment, "daemons": {}})
     kept = {record, record.with_name("conf"), record.with_name("logs")}
-    moved = (Path(path) for pattern in elsewhere for path in glob.glob(pattern))  # noqa: PTH207
+    # The user may have moved it to a folder that also holds other things.
+    patterns = deployment["exports"].get("data_patterns", ())
+    moved = (Path(path) for pattern in patterns for path in glob.glob(pattern))  # noqa: PTH207
     disks = map(Path, deployment.get("data_dirs", ()))
     for path in (*moved, *disks, *set(record.parent.iterdir()) - kept):
         folder.delete(path)

@@ -114,25 +114,25 @@ def receive(base_dir: str, staging: str) -> None:
                 hdfs.write(f"{staging}/{member.name}", archive.extractfile(member), member.size)
 
 
-def commit(base_dir: str, joins: dict[str, list[str]], moves: dict[str, str]) -> None:
-    """Append each file's further parts to it, and move what is now whole to its place."""
+def commit(base_dir: str, staging: str, joins: dict[str, list[str]], moves: dict[str, str]) -> None:
+    """Join each file's parts, and move what is now whole to its place."""
     hdfs = Hdfs.of(base_dir)
-    for path, parts in joins.items():
-        # HDFS joins only files of one folder, and takes a list that a comma would break.
-        hdfs.ask("POST", parts[0], "CONCAT", sources=",".join(parts[1:]))
+    for name, parts in joins.items():
+        path, first, *rest = (f"{staging}/{each}" for each in (name, *parts))
+        hdfs.ask("POST", first, "CONCAT", sources=",".join(rest))
         hdfs.ask("PUT", posixpath.dirname(path), "MKDIRS")
-        hdfs.ask("PUT", parts[0], "RENAME", destination=path)
+        hdfs.ask("PUT", first, "RENAME", destination=path)
     for number, (source, target) in enumerate(moves.items()):
+        hdfs.ask("PUT", posixpath.dirname(target), "MKDIRS")
         if hdfs.status(target):
-            aside = f"{posixpath.dirname(source)}.replaced-{number}"
-            hdfs.ask("PUT", target, "RENAME", destination=aside)
+            hdfs.ask("PUT", target, "RENAME", destination=f"{staging}/replaced-{number}")
         hdfs.ask("PUT", source, "RENAME", destination=target)
 
 
-def discard(base_dir: str, staging: str) -> None:
+def discard(base_dir: str, path: str) -> None:
     hdfs = Hdfs.of(base_dir)
-    if hdfs.status(staging):
-        hdfs.ask("DELETE", staging, "DELETE", recursive="true")
+    if hdfs.status(path):
+        hdfs.ask("DELETE", path, "DELETE", recursive="true")
 
 
 def send(base_dir: str, path: str) -> None:

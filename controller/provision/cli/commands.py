@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING
 import click
 from click.shell_completion import get_completion_class
 
+from provision.cli import operate, work
 from provision.cli.frame import (
     Commands,
     cluster_option,
     complete_cluster,
     file_argument,
     json_option,
+    described,
+    recorded,
     verbose_option,
 )
 from provision.errors import InputError, ShortfallError
 
-if TYPE_CHECKING:
-    from provision.cluster import Cluster
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -30,26 +31,6 @@ if TYPE_CHECKING:
 @verbose_option
 def main() -> None:
     """Reserve nodes and run Hadoop, Spark and Cassandra on them, from one file."""
-
-
-def _described(file: str | None) -> "Cluster":
-    """The cluster as its file describes it now."""
-    from provision.cli.progress import for_stderr
-    from provision.cluster import Cluster
-
-    wanted = file or click.get_current_context().meta.get("cluster")
-    wanted = wanted or os.environ.get("PROVISION_CLUSTER") or "cluster.yml"
-    if not file and not Path(wanted).is_file():
-        return _recorded()
-    return Cluster.from_file(wanted, progress=for_stderr())
-
-
-def _recorded(name_or_file: str | None = None) -> "Cluster":
-    from provision.cli.progress import for_stderr
-    from provision.cluster import Cluster
-
-    wanted = name_or_file or click.get_current_context().meta.get("cluster")
-    return Cluster.find(wanted, progress=for_stderr())
 
 
 @main.command()
@@ -72,7 +53,7 @@ def validate(file: str | None, as_json: bool) -> None:
     """Check a cluster file, touching nothing."""
     from provision.cli import show
 
-    cluster = _described(file)
+    cluster = described(file)
     normalised = cluster.spec.normalised()
     if as_json:
         show.as_json(normalised)
@@ -89,7 +70,7 @@ def plan(file: str | None, offline: bool, as_json: bool) -> None:
     """Show what `up` would ask for and install."""
     from provision.cli import show
 
-    (show.as_json if as_json else show.plan)(_described(file).plan(offline=offline))
+    (show.as_json if as_json else show.plan)(described(file).plan(offline=offline))
 
 
 @main.command()
@@ -104,7 +85,7 @@ def topology(file: str | None, linkage: str, as_csv: bool, as_json: bool) -> Non
 
     if as_csv and as_json:
         raise click.UsageError("give --csv or --json, not both")
-    found = _described(file).topology(linkage)
+    found = described(file).topology(linkage)
     (show.as_csv if as_csv else show.as_json if as_json else show.as_tree)(found)
 
 
@@ -116,7 +97,7 @@ def hardware(file: str | None, as_json: bool) -> None:
     """List the clusters of the file's sites, with their free nodes."""
     from provision.cli import show
 
-    (show.as_json if as_json else show.hardware)(_described(file).hardware())
+    (show.as_json if as_json else show.hardware)(described(file).hardware())
 
 
 @main.command()
@@ -131,7 +112,7 @@ def slots(file: str | None, off_hours: bool, days: int, as_json: bool) -> None:
     """Show when the file's request could start."""
     from provision.cli import show
 
-    found = _described(file).slots(days=days, off_hours=off_hours)
+    found = described(file).slots(days=days, off_hours=off_hours)
     (show.as_json if as_json else show.slots)(found)
     sys.exit(0 if found else ShortfallError.exit_code)
 
@@ -144,7 +125,7 @@ def extend(duration: str, as_json: bool) -> None:
     """Ask for more time, such as 1h; exit 0 only if all of it was granted."""
     from provision.cli import show
 
-    extension = _recorded().extend(duration)
+    extension = recorded().extend(duration)
     (show.as_json if as_json else show.extension)(extension)
     sys.exit(0 if extension.granted >= extension.asked else ShortfallError.exit_code)
 
@@ -157,7 +138,7 @@ def fetch(file: str | None, as_json: bool) -> None:
     """Fill the archive cache ahead of `up`."""
     from provision.cli import show
 
-    (show.as_json if as_json else show.archives)(_described(file).fetch())
+    (show.as_json if as_json else show.archives)(described(file).fetch())
 
 
 @main.command()
@@ -172,21 +153,25 @@ def up(file: str | None, force_deploy: bool, keep: bool, no_wait: bool, as_json:
 
     Run it again to resume after a failure, to repair the cluster or to apply a change.
     """
-    from provision.cli import show
+    from provision.cli import show, status
 
-    status = _described(file).up(force_deploy=force_deploy, keep=keep, wait=not no_wait)
-    (show.as_json if as_json else show.welcome)(status)
+    found = described(file).up(force_deploy=force_deploy, keep=keep, wait=not no_wait)
+    (show.as_json if as_json else status.welcome)(found)
 
 
 @main.command()
+@click.option("--watch", is_flag=True, help="Keep it live, until Ctrl-C.")
+@click.option("--interval", type=click.FloatRange(0), default=2, help="Seconds between looks.")
 @cluster_option
 @json_option
-def status(as_json: bool) -> None:
-    """Show live health and the time left; exit 0 only if healthy."""
-    from provision.cli import show
+def status(watch: bool, interval: float, as_json: bool) -> None:
+    """Show live health, use and the time left; exit 0 only if healthy."""
+    from provision.cli import show, status
 
-    found = _recorded().status()
-    (show.as_json if as_json else show.status)(found)
+    if watch:
+        (status.watch_as_json if as_json else status.watch)(recorded().watch(interval))
+    found = recorded().status()
+    (show.as_json if as_json else status.whole)(found)
     sys.exit(0 if found.healthy else 1)
 
 
@@ -197,21 +182,13 @@ def check(as_json: bool) -> None:
     """Run a small real job on every service."""
     from provision.cli import show
 
-    checks = _recorded().check()
+    checks = recorded().check()
     (show.as_json if as_json else show.checks)(checks)
     sys.exit(0 if all(each.passed for each in checks.values()) else 1)
 
 
-@main.command("exec", context_settings={"allow_interspersed_args": False})
-@click.option("--on", metavar="ROLE|NODE", help="Default: the master.")
-@click.argument("command", nargs=-1, required=True)
-@cluster_option
-def execute(on: str | None, command: tuple[str, ...]) -> None:
-    """Run a command with the cluster's tools on PATH."""
-    result = _recorded().exec(command, on=on, attach=True)
-    click.echo(result.stdout, nl=False)
-    click.echo(result.stderr, nl=False, err=True)
-    sys.exit(result.returncode)
+for command in (*work.COMMANDS, *operate.COMMANDS):
+    main.add_command(command)
 
 
 @main.command()
@@ -222,7 +199,7 @@ def inventory() -> None:
     """Print the cluster as Ansible's dynamic inventory."""
     from provision.cli import show
 
-    show.as_json(_recorded().inventory())
+    show.as_json(recorded().inventory())
 
 
 @main.command()
@@ -235,7 +212,7 @@ def down(target: str | None, purge: bool, release: bool) -> None:
     from provision.locate import NoSuchClusterError
 
     try:
-        cluster = _recorded(target)
+        cluster = recorded(target)
     except NoSuchClusterError as error:
         # As after an earlier `down`, which is safe to repeat.
         click.echo(f"Nothing to do: {error}.", err=True)

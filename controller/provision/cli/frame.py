@@ -4,13 +4,17 @@ import os
 import signal
 import sys
 import traceback
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.shell_completion import CompletionItem
 
 from provision import paths
 from provision.errors import ProvisionError
+
+if TYPE_CHECKING:
+    from provision.cluster import Cluster
 
 INTERRUPTED = 130
 
@@ -20,7 +24,9 @@ class Commands(click.Group):
         return list(self.commands)
 
     def add_command(self, cmd: click.Command, name: str | None = None) -> None:
-        super().add_command(verbose_option(cmd), name)
+        for each in (cmd, *getattr(cmd, "commands", {}).values()):
+            verbose_option(each)
+        super().add_command(cmd, name)
 
     def invoke(self, ctx: click.Context) -> Any:
         # Being terminated or hung up on is an interruption too, with the same cleaning up.
@@ -54,6 +60,33 @@ def _report(ctx: click.Context, error: BaseException, message: str, hint: str | 
         click.echo(line, err=True)
 
 
+def described(file: str | None) -> "Cluster":
+    """The cluster as its file describes it now."""
+    from provision.cli.progress import for_stderr
+    from provision.cluster import Cluster
+
+    wanted = file or click.get_current_context().meta.get("cluster")
+    wanted = wanted or os.environ.get("PROVISION_CLUSTER") or "cluster.yml"
+    if not file and not Path(wanted).is_file():
+        return recorded()
+    return Cluster.from_file(wanted, progress=for_stderr())
+
+
+def recorded(name_or_file: str | None = None) -> "Cluster":
+    from provision.cli.progress import for_stderr
+    from provision.cluster import Cluster
+
+    wanted = name_or_file or click.get_current_context().meta.get("cluster")
+    return Cluster.find(wanted, progress=for_stderr())
+
+
+def pairs(ctx: click.Context, parameter: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
+    for word in words:
+        if "=" not in word[1:]:
+            raise click.BadParameter(f"{word!r} should be KEY=VALUE")
+    return dict(word.split("=", 1) for word in words)
+
+
 def _remember(ctx: click.Context, parameter: click.Parameter, value: Any) -> None:
     """These options may stand before the command's name or after it."""
     if value and parameter.name:
@@ -85,3 +118,10 @@ cluster_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 file_argument = click.argument("file", type=click.Path(), required=False)
+on_option = click.option(
+    "--on",
+    metavar="ROLE|NODE",
+    multiple=True,
+    callback=lambda ctx, parameter, words: words or None,
+    help="These nodes; repeat it, use commas, or say `all`.",
+)

@@ -19,6 +19,7 @@ class Lines(Progress):
     def __init__(self, console: Console) -> None:
         self._console = console
         self._detail = ""
+        self._warned: set[str] = set()
 
     @contextmanager
     def phase(self, title: str) -> Iterator[None]:
@@ -43,7 +44,7 @@ class Lines(Progress):
 
     @contextmanager
     def transfer(self, name: str, size: int | None) -> Iterator[Callable[[int], None]]:
-        self.update(f"downloading {name}" + (f" ({filesize.decimal(size)})" if size else ""))
+        self.update(f"transferring {name}" + (f" ({filesize.decimal(size)})" if size else ""))
         yield lambda count: None
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -53,7 +54,9 @@ class Lines(Progress):
         self._print(Text(message))
 
     def warn(self, message: str) -> None:
-        self._print(Text.assemble(("Warning: ", "yellow"), message))
+        if message not in self._warned:
+            self._warned.add(message)
+            self._print(Text.assemble(("Warning: ", "yellow"), message))
 
     def _print(self, text: Text) -> None:
         self._console.print(text, soft_wrap=True)

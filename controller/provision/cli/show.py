@@ -6,13 +6,12 @@ from pathlib import Path
 
 import click
 from pydantic_core import to_json
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from provision.cli.chart import chart
 from provision.cluster import Listing
-from provision.health import Status
 from provision.lifecycle.check import Check
 from provision.lifecycle.plan import Plan
 from provision.lifecycle.testbed import Slot
@@ -25,23 +24,27 @@ def as_json(value: object) -> None:
     click.echo(to_json(value, indent=2))
 
 
+def as_json_line(value: object) -> None:
+    click.echo(to_json(value))
+
+
 def grid(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="bold")
+    laid_out = Table(box=None, pad_edge=False, header_style="bold")
     for title in header:
-        table.add_column(title, overflow="fold")
+        laid_out.add_column(title, overflow="fold")
     for row in rows:
-        table.add_row(*map(Text, row))
-    return table
+        laid_out.add_row(*map(Text, row))
+    return laid_out
 
 
-def print_whole(console: Console, table: Table) -> None:
+def print_whole(console: Console, content: RenderableType) -> None:
     """A pipe has no width, so its rows stay on one line each."""
     if not console.is_terminal:
         console.width = 100_000
-    console.print(table)
+    console.print(content)
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     if rows:
         print_whole(Console(), grid(header, rows))
 
@@ -54,7 +57,7 @@ def plan(planned: Plan) -> None:
         (role, ", ".join(f"{node} ({cores})" if cores else node for node, cores in nodes.items()))
         for role, nodes in (planned.cores or {}).items()
     ]
-    _table(("Role", "Nodes (cores)"), dealt)
+    table(("Role", "Nodes (cores)"), dealt)
     rows = [
         (
             name,
@@ -64,9 +67,18 @@ def plan(planned: Plan) -> None:
         )
         for name, service in planned.services.items()
     ]
-    _table(("Service", "Version", "Source", "Daemons"), rows)
+    table(("Service", "Version", "Source", "Daemons"), rows)
     for playbook in planned.playbooks:
         click.echo(f"Then: {playbook}")
+
+    def spelt(value: object) -> str:
+        return "(none)" if value is None else to_json(value).decode()
+
+    changes = [(each.key, spelt(each.before), spelt(each.after)) for each in planned.changes]
+    table(("Change", "From", "To"), changes)
+    for verb, nodes in (("Joining", planned.joining), ("Leaving", planned.leaving)):
+        if nodes:
+            click.echo(f"{verb}: {', '.join(nodes)}")
 
 
 def hardware(clusters: Sequence[HardwareCluster]) -> None:
@@ -87,7 +99,7 @@ def hardware(clusters: Sequence[HardwareCluster]) -> None:
         )
         for c in clusters
     ]
-    _table(("Cluster", "Free nodes", "Cores", "Memory", "Disks", "Network", "Notes"), rows)
+    table(("Cluster", "Free nodes", "Cores", "Memory", "Disks", "Network", "Notes"), rows)
 
 
 def slots(found: Sequence[Slot]) -> None:
@@ -99,7 +111,7 @@ def slots(found: Sequence[Slot]) -> None:
         [moment.astimezone().isoformat(" ") for moment in (slot.earliest, slot.latest)]
         for slot in found
     ]
-    _table(("Earliest start", "Latest start"), rows)
+    table(("Earliest start", "Latest start"), rows)
     click.echo("\n".join(["", *chart(found)]))
 
 
@@ -114,46 +126,6 @@ def extension(result: Extension) -> None:
 def archives(paths: Mapping[str, Path]) -> None:
     for service, path in paths.items():
         click.echo(f"{service}: {path}")
-
-
-def welcome(found: Status) -> None:
-    _headline(found)
-    _endpoints(found)
-    command = "check -c {}" if found.services else "exec -c {} -- hostname"
-    command = "up -c {}" if found.state == "waiting" else command
-    click.echo(f"Try: provision {command.format(found.name)}")
-
-
-def status(found: Status) -> None:
-    _headline(found)
-    rows = [(n.name, n.address, ", ".join(n.roles), ", ".join(n.daemons)) for n in found.nodes]
-    _table(("Node", "Address", "Role", "Daemons"), rows)
-    _endpoints(found)
-    for problem in found.problems:
-        click.secho(problem, fg="red")
-
-
-def _headline(found: Status) -> None:
-    words = f"{found.name} is {found.state}"
-    if found.state == "up":
-        words += " and healthy" if found.healthy else ", but not healthy"
-    job = found.job
-    if job and job.ends and job.seconds_left is not None:
-        left = timedelta(seconds=job.seconds_left)
-        words += f"; job {job.id} has {left} left, until {job.ends.astimezone():%a %d %b %H:%M}"
-    elif job:
-        start = f"{job.starts.astimezone():%a %d %b %H:%M}" if job.starts else "not known yet"
-        words += f"; job {job.id}, predicted start: {start}"
-    click.secho(f"{words}.", bold=True)
-
-
-def _endpoints(found: Status) -> None:
-    rows = [
-        (f"{name} {service.version}", label, url)
-        for name, service in found.services.items()
-        for label, url in service.endpoints.items()
-    ]
-    _table(("Service", "Endpoint", "URL"), rows)
 
 
 def checks(results: Mapping[str, Check]) -> None:
@@ -179,4 +151,4 @@ def listings(clusters: Sequence[Listing]) -> None:
         )
         for c in clusters
     ]
-    _table(("Name", "State", "Provider", "Nodes", "Services", "Job", "File"), rows)
+    table(("Name", "State", "Provider", "Nodes", "Services", "Job", "File"), rows)

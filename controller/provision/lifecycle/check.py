@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from provision import health
 from provision.errors import ProvisionError
-from provision.services import Bench
 from provision.tenancy import Tenancy
 
 
@@ -16,7 +15,6 @@ class Check:
 
 def check(tenancy: Tenancy) -> dict[str, Check]:
     state, ssh = tenancy.state, tenancy.provider.ssh
-    nodes = {node.name: node for node in state.nodes}
     status = health.examine(state, ssh, lease=None)
     checks = {}
     for service in state.spec.services.chosen:
@@ -25,13 +23,9 @@ def check(tenancy: Tenancy) -> dict[str, Check]:
         if problems := [text for name in needed for text in status.services[name].problems]:
             checks[service.name] = Check(False, "; ".join(problems))
             continue
-        groups = {
-            group: [nodes[name] for name in names]
-            for group, names in state.layout.groups.get(service.name, {}).items()
-        }
         try:
             with tenancy.progress.phase(f"Checking {service.product.title}"):
-                checks[service.name] = Check(True, service.check(Bench(ssh, state.nodes, groups)))
+                checks[service.name] = Check(True, service.check(tenancy.bench(service.name)))
         except ProvisionError as error:
             checks[service.name] = Check(False, "\n".join(filter(None, [str(error), error.hint])))
     return checks

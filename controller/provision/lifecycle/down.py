@@ -31,7 +31,7 @@ def _leave_job(tenancy: Tenancy, lease: Lease, *, purge: bool) -> None:
     """The record stays, so that `--release` finds the job later."""
     if lease.running and purge:
         _require_all(tenancy, _purge(tenancy))
-        tenancy.update(nodes=(), former=(), holders=())
+        tenancy.update(nodes=(), former=(), holders=(), leaving=(), joining=())
     elif lease.running:
         _stop(tenancy)
     tenancy.update(phase="down")

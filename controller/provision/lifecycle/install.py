@@ -1,34 +1,55 @@
 """Run the roles, and then the user's playbooks, on the cluster's inventory."""
 
+from collections.abc import Sequence
+
 from provision import inventory, paths
 from provision.collection import SITE
 from provision.errors import ProvisionError
 from provision.lifecycle.supplies import fetch_jdk
 from provision.runner import Outcome, run_playbook
+from provision.services import Service
 from provision.tenancy import Tenancy
 
 
-def install(tenancy: Tenancy) -> None:
-    spec, progress = tenancy.spec, tenancy.progress
-    _write_inventory(tenancy)
+def install(tenancy: Tenancy) -> int:
+    """Returns how many things changed."""
     tenancy.store.log.unlink(missing_ok=True)
+    _write_inventory(tenancy)
+    services = tenancy.spec.services.chosen
+    return _run_roles(tenancy, "Installing and starting", services) if services else 0
+
+
+def apply(tenancy: Tenancy, service: Service) -> None:
+    """Run one service's role, and those of the services whose settings follow from it."""
+    tenancy.store.log.unlink(missing_ok=True)
+    _write_inventory(tenancy)
+    concerned = [
+        each
+        for each in tenancy.state.spec.services.chosen
+        if service.name in (each.name, *(group.split("_")[0] for group in each.product.consults))
+    ]
+    _run_roles(tenancy, "Configuring and starting", concerned)
+
+
+def run_playbooks(tenancy: Tenancy) -> int:
     changes = 0
-    if spec.services.chosen:
-        titles = ", ".join(service.product.title for service in spec.services.chosen)
-        with progress.phase(f"Installing and starting {titles}"):
-            outcome = _run(tenancy, SITE)
-            while not outcome.succeeded and _supply_missing_jdks(tenancy, outcome):
-                _write_inventory(tenancy)
-                outcome = _run(tenancy, SITE)
-            _require_success(tenancy, outcome, "the installation")
-            changes += outcome.changes
-    for playbook in spec.playbooks:
-        with progress.phase(f"Running {playbook.name}"):
-            outcome = _run(tenancy, str(playbook))
+    for playbook in tenancy.spec.playbooks:
+        with tenancy.progress.phase(f"Running {playbook.name}"):
+            outcome = _run(tenancy, str(playbook), {})
             _require_success(tenancy, outcome, playbook.name)
             changes += outcome.changes
-    if (spec.services.chosen or spec.playbooks) and not changes:
-        progress.note("Nothing had to change.")
+    return changes
+
+
+def _run_roles(tenancy: Tenancy, doing: str, services: Sequence[Service]) -> int:
+    only = {"provision_services": [service.name for service in services]}
+    with tenancy.progress.phase(f"{doing} {', '.join(each.product.title for each in services)}"):
+        outcome = _run(tenancy, SITE, only)
+        while not outcome.succeeded and _supply_missing_jdks(tenancy, outcome):
+            _write_inventory(tenancy)
+            outcome = _run(tenancy, SITE, only)
+        _require_success(tenancy, outcome, "the installation")
+    return outcome.changes
 
 
 def _write_inventory(tenancy: Tenancy) -> None:
@@ -36,10 +57,10 @@ def _write_inventory(tenancy: Tenancy) -> None:
     paths.write_atomically(tenancy.store.inventory, text)
 
 
-def _run(tenancy: Tenancy, playbook: str) -> Outcome:
+def _run(tenancy: Tenancy, playbook: str, variables: dict[str, list[str]]) -> Outcome:
     store, nodes = tenancy.store, len(tenancy.state.nodes)
     return run_playbook(
-        playbook, store.inventory, nodes=nodes, log=store.log, progress=tenancy.progress
+        playbook, store.inventory, variables, nodes=nodes, log=store.log, progress=tenancy.progress
     )
 
 

@@ -1,6 +1,7 @@
 """What `up` would do."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,14 @@ from provision.layout import Layout
 from provision.lifecycle.settle import distribute
 from provision.lifecycle.survey import to_see_first, warn_of_gaps
 from provision.tenancy import Tenancy
+
+
+@dataclass(frozen=True)
+class Change:
+    # Such as resources.worker.count. None is a key that is absent.
+    key: str
+    before: Any
+    after: Any
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,11 @@ class Plan:
     # Service → its `version`, `source`, and the `daemons` of each node role.
     services: dict[str, dict[str, Any]]
     playbooks: list[Path]
+    # How the file differs from the cluster, if there is one.
+    changes: list[Change] = field(default_factory=list)
+    # The nodes that would come and go, where the hosts are known.
+    joining: list[str] = field(default_factory=list)
+    leaving: list[str] = field(default_factory=list)
 
 
 def plan(tenancy: Tenancy, *, offline: bool = False) -> Plan:
@@ -46,7 +60,27 @@ def plan(tenancy: Tenancy, *, offline: bool = False) -> Plan:
             "daemons": {role: names for role, names in daemons.items() if names},
         }
     request = provider.request()
-    return Plan(spec.name, spec.provider.type, request, roles, cores, services, [*spec.playbooks])
+    whole = Plan(spec.name, spec.provider.type, request, roles, cores, services, [*spec.playbooks])
+    if not (had := [node.name for node in tenancy.state.nodes]):
+        return whole
+    wanted = [name for names in roles.values() for name in names] if roles else had
+    return replace(
+        whole,
+        changes=list(_changes("", tenancy.state.spec.normalised(), spec.normalised())),
+        joining=[name for name in wanted if name not in had],
+        leaving=[name for name in had if name not in wanted],
+    )
+
+
+def _changes(key: str, before: Any, after: Any) -> Iterator[Change]:
+    if isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        for number, pair in enumerate(zip(before, after, strict=True)):
+            yield from _changes(f"{key}[{number}]", *pair)
+    elif isinstance(before, dict) and isinstance(after, dict):
+        for name in before | after:
+            yield from _changes(f"{key}.{name}".lstrip("."), before.get(name), after.get(name))
+    elif before != after:
+        yield Change(key, before, after)
 
 
 def _cores(tenancy: Tenancy) -> dict[str, dict[str, int | None]] | None:

@@ -10,14 +10,14 @@ from provision.collection import is_later_series
 from provision.errors import InputError, ProvisionError, ShortfallError
 from provision.health import JobStatus, Status
 from provision.layout import Layout
+from provision.lifecycle import resize
 from provision.lifecycle.down import down
-from provision.lifecycle.install import install
+from provision.lifecycle.install import install, run_playbooks
 from provision.lifecycle.settle import distribute, settle
 from provision.lifecycle.supplies import fetch_archives
 from provision.nodes import Node
 from provision.remote import upkeep
 from provision.remote.shell import UnreachableError, in_parallel
-from provision.state import DataHolder
 from provision.tenancy import Tenancy
 
 
@@ -64,12 +64,12 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool, wait: bool) -> Status:
     hosts, failures = provider.prepare(hosts, force_deploy=force_deploy)
     reimaged = force_deploy and tenancy.reservation
     if reimaged:
-        tenancy.update(nodes=(), former=(), holders=())
+        tenancy.update(nodes=(), former=(), holders=(), leaving=(), joining=())
     nodes = settle(tenancy, hosts, failures)
     layout = Layout.of(spec.services, nodes)
-    holders = _data_holders(layout, nodes)
-    _refuse_to_lose_data(tenancy, holders)
+    holders = resize.data_holders(layout, nodes)
     _refuse_downgrades(tenancy, supplies.archives, nodes)
+    resize.shrink(tenancy, holders)
 
     nodes = in_parallel(lambda node: replace(node, data_dirs=provider.data_dirs(node)), nodes)
     if reimaged:
@@ -84,38 +84,21 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool, wait: bool) -> Status:
         former=former,
         **supplies._asdict(),
     )
+    resize.expect(tenancy, holders)
     if before.nodes:
         _retire(tenancy, layout, staying=nodes, leaving=former)
-    install(tenancy)
+    changes = install(tenancy)
+    resize.admit(tenancy, holders)
+    changes += run_playbooks(tenancy)
+    if (spec.services.chosen or spec.playbooks) and not changes and names == {n.name for n in before.nodes}:
+        progress.note("Nothing had to change.")
 
     with progress.phase("Checking the daemons"):
         status = health.examine(tenancy.state, provider.ssh, provider.lease())
         if status.problems:
             raise ProvisionError("\n".join(["the cluster is not healthy", *status.problems]))
-    tenancy.update(phase="up", holders=holders)
+    tenancy.update(phase="up")
     return replace(status, state="up", healthy=True)
-
-
-def _data_holders(layout: Layout, nodes: Sequence[Node]) -> tuple[DataHolder, ...]:
-    return tuple(
-        DataHolder(node.name, daemon.product, daemon.name)
-        for node in nodes
-        for daemon in layout.daemons(node.name)
-        if daemon.holds_data
-    )
-
-
-def _refuse_to_lose_data(tenancy: Tenancy, holders: Sequence[DataHolder]) -> None:
-    services = {holder.service for holder in holders}
-    lost = [
-        each for each in tenancy.state.holders if each.service in services and each not in holders
-    ]
-    if lost:
-        listed = ", ".join(f"{each.service} {each.daemon} on {each.node}" for each in lost)
-        raise InputError(
-            f"this change would remove daemons that hold data: {listed}",
-            hint="Undo it, or start afresh with `provision down --purge`.",
-        )
 
 
 def _refuse_downgrades(

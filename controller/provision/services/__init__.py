@@ -1,16 +1,20 @@
-"""One module a service: its keys in the file, its inventory groups and variables, its check."""
+"""One module a service: its keys in the file, its inventory variables, and the ways to use it."""
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from provision.schema import Model
-from provision.services.base import Bench, Service
+from provision.services.base import Service
+from provision.services.bench import Bench
 from provision.services.cassandra import Cassandra
 from provision.services.hadoop import Hadoop
 from provision.services.java import Java
 from provision.services.packaged import Packaged
 from provision.services.spark import Spark
 
-__all__ = ["Bench", "Java", "Packaged", "Service", "Services"]
+__all__ = ["SHELLS", "Bench", "Java", "Packaged", "Service", "Services"]
+
+# Each shell's service.
+SHELLS = {shell: each.name for each in (Spark, Cassandra) for shell in each.shells}
 
 
 class Services(Model):

@@ -8,14 +8,11 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo, WrapSerializer
 
 from provision.collection import Product, catalog
-from provision.errors import ProvisionError
 from provision.nodes import Node
-from provision.remote.execute import execute
-from provision.remote.ssh import Ssh
 from provision.schema import Model, context_of, suggest
 from provision.schema.values import one_or_more, single_if_alone
-
-CHECK_TIMEOUT = 900
+from provision.services.bench import Bench
+from provision.services.jobs import Job, Launch
 
 
 def _in_resources(roles: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
@@ -36,29 +33,43 @@ NodeRoles = Annotated[
 
 
 @dataclass(frozen=True)
-class Bench:
-    """The nodes that a service's check works with."""
+class Gauge:
+    used: int
+    total: int
+    # bytes or cores.
+    unit: str
 
-    ssh: Ssh
-    nodes: Sequence[Node]
-    groups: Mapping[str, Sequence[Node]]
 
-    def run(self, node: Node, *command: str, stdin: str | None = None) -> tuple[str, str]:
-        """The standard output and error of a command that has to succeed."""
-        result = execute(self.ssh, [node], command, stdin=stdin, timeout=CHECK_TIMEOUT)
-        if result.returncode:
-            lines = (result.stderr or result.stdout).splitlines()
-            tail = [line for line in lines if not line.startswith("\tat ")][-15:]
-            heading = f"`{command[0]}` exited with {result.returncode} on {node.name}:"
-            raise ProvisionError("\n".join([heading, *tail]))
-        return result.stdout, result.stderr
+@dataclass(frozen=True)
+class Log:
+    node: str
+    # A daemon as SERVICE.DAEMON, or a file of an application.
+    source: str
+    text: str
 
 
 class Service(Model):
+    """Only `name` and `check` are required."""
+
     # Also the name of its Ansible role, and the prefix of that role's groups and variables.
     name: ClassVar[str]
     # The services whose tools its nodes need, if the cluster has them.
     uses: ClassVar[tuple[str, ...]] = ()
+    # Further names for sets of its daemons.
+    parts: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    # For each daemon, those of any service whose absence keeps its probes from passing.
+    partners: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    # The settings file of a key, by the first pattern that fits its start.
+    prefixes: ClassVar[Mapping[str, str]] = {}
+    # The first is its usual one.
+    shells: ClassVar[tuple[str, ...]] = ()
+    # If it runs jobs: the kinds of file, and a package that its jars mention.
+    job_suffixes: ClassVar[tuple[str, ...]] = ()
+    job_package: ClassVar[bytes] = b""
+    application_id: ClassVar[str | None] = None
+    # For `collect`: patterns below its folder on a node, and the keys that name its job histories.
+    log_files: ClassVar[tuple[str, ...]] = ("logs",)
+    histories: ClassVar[Mapping[str, str]] = {}
 
     @property
     def product(self) -> Product:
@@ -80,3 +91,48 @@ class Service(Model):
     @abstractmethod
     def check(self, bench: Bench) -> str:
         """Do a small real job and say what was done, or raise ProvisionError."""
+
+    def usage(self, bench: Bench) -> dict[str, Gauge]:
+        return {}
+
+    def ownership(self, bench: Bench) -> dict[str, float]:
+        """Each node's share of the data."""
+        return {}
+
+    def defaults(self, bench: Bench, node: Node) -> dict[str, dict[str, str]]:
+        """File → key → the value that the product takes where its files are silent."""
+        return {}
+
+    def shell(self, bench: Bench, name: str) -> list[str]:
+        """The command of one of its `shells`, which the user's arguments follow."""
+        raise NotImplementedError
+
+    def launch(self, bench: Bench, job: Job) -> Launch:
+        raise NotImplementedError
+
+    def application_logs(self, bench: Bench, application: str) -> str | list[Log]:
+        """The logs or, while they are files on the nodes, their pattern below a node's folder."""
+        raise NotImplementedError
+
+    def applications_to_collect(self, bench: Bench) -> list[str]:
+        """Those whose logs are not among its `log_files`."""
+        return []
+
+    def wipe_elsewhere(self, bench: Bench) -> None:
+        """Remove what it keeps in other services."""
+
+    def require_room(self, bench: Bench, staying: Sequence[Node]) -> None:
+        """Raise InputError unless these nodes can hold every replica."""
+
+    def has_left(self, bench: Bench, node: Node, staying: Sequence[Node]) -> bool:
+        """Whether the service has already done with this node, as after an interruption."""
+        return False
+
+    def decommission(self, bench: Bench, leaving: Sequence[Node], staying: Sequence[Node]) -> None:
+        """Move all data and work off these nodes."""
+
+    def dismiss(self, bench: Bench, node: Node) -> None:
+        """Make a node that has left fit to join again."""
+
+    def admit(self, bench: Bench, joining: Sequence[Node]) -> None:
+        """What remains to do once the roles have started these nodes."""

@@ -10,7 +10,8 @@ from provision.collection import numbers
 from provision.errors import ProvisionError
 from provision.remote.shell import in_parallel
 from provision.schema.values import Checksum, source_of
-from provision.services.base import Bench, Service
+from provision.services.base import Service
+from provision.services.bench import Bench
 
 
 def major(version: str) -> str:

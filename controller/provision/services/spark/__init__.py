@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
@@ -10,8 +10,13 @@ from provision import archives
 from provision.errors import ProvisionError
 from provision.schema import context_of
 from provision.schema.values import as_list, one_of
-from provision.services.base import Bench, NodeRoles
+from provision.services.base import Gauge, Log, NodeRoles
+from provision.services.bench import Bench
+from provision.services.jobs import Job, Launch
 from provision.services.packaged import Packaged
+from provision.services.spark import drivers
+from provision.services.spark.defaults import defaults
+from provision.nodes import Node
 
 # With one of these set, the user has chosen how much of the cluster a job takes.
 _LIMITS = {"spark.executor.instances", "spark.cores.max", "spark.dynamicAllocation.enabled"}
@@ -42,6 +47,20 @@ class Spark(Packaged):
     name = "spark"
     archive = archives.SPARK
     uses = ("hadoop",)
+    partners: ClassVar = {"master": ("worker",), "worker": ("master",), "history": ("namenode",)}
+    prefixes: ClassVar = {
+        r"[A-Z][A-Z0-9_]*$": "spark-env",
+        r"spark\.": "spark-defaults",
+        r"(rootLogger|logger|appender)\.": "log4j2",
+        r"(hive|javax\.jdo|datanucleus)\.": "hive-site",
+        r"[\w*]+\.(sink|source)\.": "metrics",
+    }
+    shells = tuple(drivers.SHELLS)
+    log_files = ("logs", "work/*/*/std*")
+    histories: ClassVar = {"spark": "spark.eventLog.dir"}
+    job_suffixes = (".jar", ".py")
+    job_package = b"org/apache/spark/"
+    application_id = drivers.STANDALONE_ID
 
     mode: Annotated[str, one_of("standalone", "yarn")] = "standalone"
     master: NodeRoles = ("master",)
@@ -98,3 +117,29 @@ class Spark(Packaged):
         if len(job["hosts"]) < wanted or job["id"].startswith("local-"):
             raise ProvisionError(f"the Spark job {job['id']} {reach}: {', '.join(job['hosts'])}")
         return f"a job with a shuffle {reach} ({job['id']})"
+
+    def usage(self, bench: Bench) -> dict[str, Gauge]:
+        if self.mode == "yarn":
+            return {}
+        found = bench.get_json("master_web", "/json/")
+        return {
+            "cores": Gauge(found["coresused"], found["cores"], "cores"),
+            "memory": Gauge(found["memoryused"] << 20, found["memory"] << 20, "bytes"),
+        }
+
+    def defaults(self, bench: Bench, node: Node) -> dict[str, dict[str, str]]:
+        return {"spark-defaults": defaults(bench, node)}
+
+    def shell(self, bench: Bench, name: str) -> list[str]:
+        return drivers.shell(bench, name, self.config.get("spark-defaults") or {})
+
+    def launch(self, bench: Bench, job: Job) -> Launch:
+        chosen = {"spark.master": self.mode, **(self.config.get("spark-defaults") or {})}
+        return drivers.launch(bench, job, chosen)
+
+    def application_logs(self, bench: Bench, application: str) -> str | list[Log]:
+        return f"spark/work/{application}/*/std*"
+
+    def wipe_elsewhere(self, bench: Bench) -> None:
+        if "hadoop" in bench.layout:
+            bench.call(bench.of("hadoop").master, "webhdfs.discard", path="/history/spark")

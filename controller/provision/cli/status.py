@@ -1,0 +1,95 @@
+"""A cluster's health and use, once or live."""
+
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+
+import click
+from pydantic_core import to_json
+from rich import filesize
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.text import Text
+
+from provision.cli.show import as_json_line, grid, print_whole
+from provision.health import Status
+from provision.services.base import Gauge
+
+
+def welcome(found: Status) -> None:
+    print_whole(Console(), Group(_headline(found), *_endpoints(found)))
+    command = "check -c {}" if found.services else "exec -c {} -- hostname"
+    command = "up -c {}" if found.state == "waiting" else command
+    click.echo(f"Try: provision {command.format(found.name)}")
+
+
+def whole(found: Status) -> None:
+    print_whole(Console(), _page(found))
+
+
+def watch(statuses: Iterable[Status]) -> None:
+    console = Console()
+    if not console.is_interactive:
+        for found in statuses:
+            whole(found)
+            click.echo()
+        return
+    with Live(console=console, auto_refresh=False) as live:
+        for found in statuses:
+            live.update(_page(found), refresh=True)
+
+
+def watch_as_json(statuses: Iterable[Status]) -> None:
+    for found in statuses:
+        as_json_line(found)
+
+
+def _page(found: Status) -> Group:
+    rows = [(n.name, n.address, ", ".join(n.roles), ", ".join(n.daemons)) for n in found.nodes]
+    nodes = [grid(("Node", "Address", "Role", "Daemons"), rows)] if rows else []
+    problems = (Text(problem, "red") for problem in found.problems)
+    return Group(_headline(found), *nodes, *_usage(found), *_endpoints(found), *problems)
+
+
+def _headline(found: Status) -> Text:
+    words = f"{found.name} is {found.state}"
+    if found.state == "up":
+        words += " and healthy" if found.healthy else ", but not healthy"
+    job = found.job
+    if job and job.ends and job.seconds_left is not None:
+        left = timedelta(seconds=job.seconds_left)
+        words += f"; job {job.id} has {left} left, until {job.ends.astimezone():%a %d %b %H:%M}"
+    elif job:
+        start = f"{job.starts.astimezone():%a %d %b %H:%M}" if job.starts else "not known yet"
+        words += f"; job {job.id}, predicted start: {start}"
+    return Text(f"{words}.", "bold")
+
+
+def _usage(found: Status) -> Iterator[RenderableType]:
+    rows = []
+    for name, service in found.services.items():
+        rows += [(name, key.replace("_", " "), _reading(each)) for key, each in service.usage.items()]
+        if shares := [f"{node} {share:.0%}" for node, share in service.ownership.items()]:
+            rows.append((name, "ring ownership", ", ".join(shares)))
+    if rows:
+        yield grid(("Service", "Resource", "In use"), rows)
+
+
+def _reading(gauge: Gauge) -> str:
+    def spelt(count: int) -> str:
+        if gauge.unit != "bytes":
+            return str(count)
+        size, suffix = filesize.pick_unit_and_suffix(count, ["B", "KiB", "MiB", "GiB", "TiB"], 1024)
+        return f"{round(count / size, 1):g} {suffix}"
+
+    share = f" ({gauge.used / gauge.total:.0%})" if gauge.total else ""
+    return f"{spelt(gauge.used)} of {spelt(gauge.total)}{share}"
+
+
+def _endpoints(found: Status) -> Iterator[RenderableType]:
+    rows = [
+        (f"{name} {service.version}", label, url)
+        for name, service in found.services.items()
+        for label, url in service.endpoints.items()
+    ]
+    if rows:
+        yield grid(("Service", "Endpoint", "URL"), rows)

@@ -1,0 +1,186 @@
+"""The commands that use a cluster: jobs, shells and data."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from provision.cli.frame import cluster_option, json_option, on_option, pairs, recorded
+
+
+def _seconds(ctx: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    from provision.schema.times import seconds
+
+    try:
+        # A bare number is hours in a walltime, but nobody means that here.
+        limit = float(text) if text.replace(".", "", 1).isdecimal() else seconds(text)
+    except ValueError:
+        limit = 0
+    if not limit:
+        raise click.BadParameter(f"{text!r} should be seconds, or a time such as 20m or 1h30m")
+    return limit
+
+
+timeout_option = click.option(
+    "--timeout", metavar="TIME", callback=_seconds, help="End it after seconds, or 20m, 1h30m."
+)
+user_option = click.option("--user", metavar="NAME", help="Default: the account of the daemons.")
+force_option = click.option("-f", "--force", is_flag=True, help="Replace what is there.")
+
+
+@click.command()
+@click.argument("job", type=click.Path(path_type=Path))
+@click.argument("arguments", metavar="[-- ARG...]", nargs=-1)
+@click.option("--with", "service", metavar="hadoop|spark", help="If the file doesn't settle it.")
+@click.option("--class", "main_class", metavar="NAME", help="Default: the jar's Main-Class.")
+@click.option("--lib", "libs", type=click.Path(), multiple=True, help="A jar, module or file that it needs.")
+@click.option("--conf", metavar="KEY=VALUE", multiple=True, callback=pairs, help="A setting for this job.")
+@click.option("--on", metavar="NODE", help="Where its driver runs. Default: the master.")
+@timeout_option
+@cluster_option
+@json_option
+def submit(
+    job: Path,
+    arguments: tuple[str, ...],
+    service: str | None,
+    main_class: str | None,
+    libs: tuple[str, ...],
+    conf: dict[str, str],
+    on: str | None,
+    timeout: float | None,
+    as_json: bool,
+) -> None:
+    """Run a local jar or Python file on Hadoop or Spark, and return its exit code."""
+    from provision.cli import show
+
+    result = recorded().submit(
+        job,
+        arguments,
+        service=service,
+        main_class=main_class,
+        libs=libs,
+        conf=conf,
+        on=on,
+        timeout=timeout,
+        stdin=sys.stdin.buffer,
+        attach=not as_json,
+    )
+    if as_json:
+        show.as_json(result)
+    else:
+        outcome = f"failed with exit code {result.returncode}" if result.returncode else "succeeded"
+        click.echo(f"{', '.join(result.applications) or job.name} {outcome}.", err=True)
+    sys.exit(result.returncode)
+
+
+@click.command()
+@click.argument("words", metavar="[pyspark|ipython|scala|sql|cql] [-- ARG...]", nargs=-1)
+@click.option("--on", metavar="NODE", help="Default: the master.")
+@cluster_option
+def shell(words: tuple[str, ...], on: str | None) -> None:
+    """Open Spark's or Cassandra's shell on the cluster."""
+    is_named = bool(words) and not words[0].startswith("-")
+    name, arguments = (words[0], words[1:]) if is_named else (None, words)
+    sys.exit(recorded().shell(name, arguments, on=on))
+
+
+@click.command()
+@click.argument("node", required=False)
+@click.option("--on", metavar="NODE", hidden=True)
+@click.option("--user", metavar="NAME", help="Default: the account that logs in.")
+@cluster_option
+def ssh(node: str | None, on: str | None, user: str | None) -> None:
+    """Open a terminal on the master or a node, with the cluster's tools on PATH."""
+    sys.exit(recorded().ssh(node or on, user=user))
+
+
+@click.command("exec", context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True)
+@on_option
+@user_option
+@timeout_option
+@cluster_option
+@json_option
+def execute(
+    command: tuple[str, ...], on: tuple[str, ...] | None, user: str | None, timeout: float | None, as_json: bool
+) -> None:
+    """Run a command on the master or many nodes, with the cluster's tools on PATH."""
+    from provision.cli import show
+
+    result = recorded().exec(
+        command, on=on, user=user, stdin=sys.stdin.buffer, timeout=timeout, attach=not as_json
+    )
+    failed = [f"{name} ({each.returncode})" for name, each in result.nodes.items() if each.returncode]
+    if as_json:
+        show.as_json(result)
+    elif failed and (on or len(result.nodes) > 1):
+        click.echo(f"Failed on {', '.join(failed)}.", err=True)
+    sys.exit(result.returncode)
+
+
+@click.command()
+@click.argument("sources", metavar="SRC...", type=click.Path(), nargs=-1, required=True)
+@click.argument("destination", metavar="DEST")
+@force_option
+@user_option
+@cluster_option
+@json_option
+def put(sources: tuple[str, ...], destination: str, force: bool, user: str | None, as_json: bool) -> None:
+    """Copy files and folders to hdfs:/path, ROLE:/path or NODE:/path."""
+    from provision.cli import reports, show
+
+    result = recorded().put(sources, destination, force=force, user=user)
+    (show.as_json if as_json else reports.copied)(result)
+
+
+@click.command()
+@click.argument("source", metavar="SRC")
+@click.argument("destination", metavar="DEST", type=click.Path())
+@force_option
+@user_option
+@cluster_option
+@json_option
+def get(source: str, destination: str, force: bool, user: str | None, as_json: bool) -> None:
+    """Copy a file or folder from hdfs:/path, ROLE:/path or NODE:/path."""
+    from provision.cli import reports, show
+
+    result = recorded().get(source, destination, force=force, user=user)
+    (show.as_json if as_json else reports.copied)(result)
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False))
+@cluster_option
+@json_option
+def collect(folder: str, as_json: bool) -> None:
+    """Take home logs, job histories, settings, versions and hardware; exit 0 only if all came."""
+    from provision.cli import show
+
+    result = recorded().collect(folder)
+    if as_json:
+        show.as_json(result)
+    else:
+        click.echo(f"Collected {result.files} files in {result.folder}")
+    sys.exit(1 if result.missing else 0)
+
+
+@click.command()
+@click.option("--socks", is_flag=True, help="Also open a SOCKS proxy, for the workers' pages.")
+@cluster_option
+@json_option
+def tunnel(socks: bool, as_json: bool) -> None:
+    """Forward the web pages and CQL to this machine, until Ctrl-C."""
+    from provision.cli import reports, show
+
+    with recorded().tunnel(socks=socks) as opened:
+        if as_json:
+            show.as_json({"endpoints": opened.endpoints, "socks": opened.socks})
+        else:
+            reports.tunnel(opened)
+        click.echo("Ctrl-C closes the tunnel.", err=True)
+        opened.wait()
+
+
+COMMANDS = [submit, shell, ssh, execute, put, get, collect, tunnel]

@@ -1,0 +1,1 @@
+"""Work on a cluster that is up: jobs, shells, copies, settings, daemons and logs."""

@@ -1,0 +1,100 @@
+"""Send files to HDFS, through all the workers at once."""
+
+import math
+import posixpath
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from provision.daily.copies.places import exists_already, staging_name
+from provision.daily.copies.upload import Upload
+from provision.daily.packing import Piece, pack
+from provision.errors import InputError, ProvisionError
+from provision.nodes import Node
+from provision.remote import upkeep
+from provision.remote.errands import require_all
+from provision.remote.shell import UnreachableError, in_parallel
+from provision.services import Bench
+
+
+def to_hdfs(bench: Bench, upload: Upload) -> list[str]:
+    ask = partial(bench.call, bench.master)
+    seen = ask("webhdfs.look", path=upload.path, names=upload.names)
+    if upload.into and seen["kind"] == "file":
+        raise InputError(f"hdfs:{seen['path']} is a file, not a folder")
+    if upload.into or seen["kind"] == "directory":
+        folder, renamed, taken = seen["path"], {name: name for name in upload.names}, seen["holds"]
+    else:
+        folder, new = posixpath.split(seen["path"])
+        renamed, taken = {upload.names[0]: new}, [new] if seen["kind"] else []
+    if taken and not upload.force:
+        raise exists_already(f"hdfs:{posixpath.join(folder, taken[0])}")
+
+    # HDFS joins parts by a list of their paths, which a comma would break.
+    staging = posixpath.join("/tmp" if "," in folder else folder, staging_name())
+    moves = {f"{staging}/new/{old}": posixpath.join(folder, new) for old, new in renamed.items()}
+    workers = _answering(bench, bench.groups["workers"])
+    try:
+        pieces, joins = split(upload.pieces, len(workers), ask("webhdfs.stage", staging=staging))
+        with upload.transfer(bench.progress) as advance:
+            errands = [
+                upkeep.errand(
+                    worker,
+                    "webhdfs.receive",
+                    stdin=partial(pack, pieces=share, advance=advance),
+                    staging=staging,
+                )
+                for worker, share in zip(workers, deal(pieces, len(workers)), strict=True)
+                if share
+            ]
+            require_all(bench.ssh, errands)
+        ask("webhdfs.commit", staging=staging, joins=joins, moves=moves)
+    finally:
+        with suppress(ProvisionError):
+            ask("webhdfs.discard", path=staging)
+    return [f"hdfs:{path}" for path in moves.values()]
+
+
+def split(pieces: Iterable[Piece], workers: int, block: int) -> tuple[list[Piece], dict[str, list[str]]]:
+    """Cut files between blocks, so that every worker takes a part. Also says what to join again."""
+    parts: list[Piece] = []
+    joins = {}
+    for piece in pieces:
+        size, name = piece.size or 0, f"new/{piece.name}"
+        step = block * math.ceil(size / (block * workers))
+        if size <= step:
+            parts.append(replace(piece, name=name))
+            continue
+        cuts = [
+            Piece(f"parts/{len(parts) + number}", piece.path, min(step, size - offset), offset)
+            for number, offset in enumerate(range(0, size, step))
+        ]
+        joins[name] = [cut.name for cut in cuts]
+        parts += cuts
+    return parts, joins
+
+
+def deal(pieces: Iterable[Piece], workers: int) -> list[list[Piece]]:
+    """The largest first, each to the worker that has least."""
+    shares: list[list[Piece]] = [[] for _ in range(workers)]
+    loads = [0] * workers
+    for piece in sorted(pieces, key=lambda piece: -(piece.size or 0)):
+        least = loads.index(min(loads))
+        shares[least].append(piece)
+        # Even an empty file costs its round trips.
+        loads[least] += (piece.size or 0) + 2**16
+    return shares
+
+
+def _answering(bench: Bench, nodes: Sequence[Node]) -> list[Node]:
+    def has_datanode(node: Node) -> bool:
+        try:
+            return "datanode" in bench.call(node, "operations.running")
+        except UnreachableError:
+            return False
+
+    found = [node for node, has in zip(nodes, in_parallel(has_datanode, nodes), strict=True) if has]
+    if not found:
+        raise ProvisionError("no DataNode is running", hint="`provision start hdfs` starts them.")
+    return found

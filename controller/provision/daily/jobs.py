@@ -1,0 +1,138 @@
+"""Send a local file to a node and run it as a job."""
+
+import re
+import secrets
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from provision.daily import job_files, targets
+from provision.daily.packing import Piece, pack
+from provision.errors import InputError, ProvisionError
+from provision.nodes import Node
+from provision.remote.calls import TimeIsUpError
+from provision.remote.errands import run_script
+from provision.remote.execute import Input, execute
+from provision.services import Bench
+from provision.services.jobs import Application, Job, Launch, Tracker
+from provision.tenancy import Tenancy
+
+
+@dataclass(frozen=True)
+class Request:
+    file: job_files.JobFile
+    arguments: Sequence[str]
+    conf: Mapping[str, str]
+    service: str | None
+    on: str | None
+
+
+@dataclass(frozen=True)
+class JobResult:
+    returncode: int
+    service: str
+    # The last of `applications`. A job need not start any, and may start several.
+    application: str | None
+    applications: list[str]
+    stdout: str
+    stderr: str
+
+
+def submit(
+    tenancy: Tenancy, request: Request, *, timeout: float | None, stdin: Input, attach: bool
+) -> JobResult:
+    state, found, on = tenancy.state, request.file, request.on
+    file = found.path
+    runner = job_files.runner_of(found, state.spec.services.packaged, request.service)
+    bench = tenancy.bench(runner.name)
+    node = targets.one_node(state, on, runner) if on else bench.master
+    tag = f"provision-{secrets.token_hex(8)}"
+    folder = f"{node.base_dir}/work/{tag}"
+    staged = _staged_names([file, *found.libs])
+    paths = [f"{folder}/{name}" for name in staged]
+    job = Job(tag, folder, paths[0], paths[1:], found.main_class, found.own_class, request.conf, request.arguments)
+    launch = runner.launch(bench, job)
+    tracker = launch.tracker
+
+    with _on_node(bench, node, folder, staged, launch), _ended_on_failure(bench, tracker):
+        began = time.monotonic()
+        try:
+            result = execute(
+                bench.ssh,
+                [node],
+                launch.command,
+                stdin=stdin,
+                attach=attach,
+                timeout=timeout,
+                watch=tracker.watch,
+            )
+            tracker.watch(f"{result.stdout}{result.stderr}".encode())
+            if result.returncode:
+                _kill(tracker)
+            # A driver need not wait for what it has submitted.
+            while any(each.running for each in (applications := tracker.applications())):
+                if timeout is not None and time.monotonic() - began > timeout:
+                    raise TimeIsUpError("")
+                time.sleep(1)
+        except TimeIsUpError:
+            raise TimeIsUpError(f"{file.name} was stopped: no end within {timeout:g} s") from None
+
+    failed = [each.id for each in applications if each.failed]
+    if failed and not result.returncode:
+        tenancy.progress.warn(f"{file.name} exited with 0, but {failed[0]} did not succeed")
+    ids = [each.id for each in applications]
+    returncode = result.returncode or int(bool(failed))
+    last = ids[-1] if ids else None
+    return JobResult(returncode, runner.name, last, ids, result.stdout, result.stderr)
+
+
+def _staged_names(files: Sequence[Path]) -> dict[str, Path]:
+    """Hadoop and Spark read paths as URIs, in lists with commas."""
+    staged: dict[str, Path] = {}
+    for file in files:
+        stem = re.sub(r"[^\w.-]", "_", file.stem, flags=re.ASCII)
+        name = f"files/{stem}{file.suffix if file.suffix[1:].isalnum() else ''}"
+        if name in staged:
+            raise InputError(f"{staged[name]} and {file} would have the same name on the cluster")
+        staged[name] = file
+    return staged
+
+
+@contextmanager
+def _on_node(
+    bench: Bench, node: Node, folder: str, staged: Mapping[str, Path], launch: Launch
+) -> Iterator[None]:
+    pieces = [Piece(name, path, path.stat().st_size) for name, path in staged.items()]
+
+    def send(stream: IO[bytes]) -> None:
+        pack(stream, pieces, lambda count: None, launch.files)
+
+    try:
+        run_script(bench.ssh, node, 'mkdir "$1"; tar -xf - -C "$1"', folder, stdin=send)
+        yield
+    finally:
+        with suppress(ProvisionError):
+            run_script(bench.ssh, node, 'rm -rf "$1"', folder)
+
+
+@contextmanager
+def _ended_on_failure(bench: Bench, tracker: Tracker) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as cause:
+        try:
+            for application in _kill(tracker):
+                cause.add_note(f"{application.id} has ended.")
+        except ProvisionError as error:
+            cause.add_note(f"The job may still be running on {bench.service}: {error}")
+        raise
+
+
+def _kill(tracker: Tracker) -> list[Application]:
+    applications = tracker.applications()
+    if running := [each.id for each in applications if each.running]:
+        tracker.kill(running)
+    return applications

@@ -1,0 +1,89 @@
+"""The logs of daemons and applications."""
+
+import json
+import re
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from io import BufferedReader
+
+from provision.daily import targets
+from provision.errors import InputError
+from provision.nodes import Node
+from provision.remote import upkeep
+from provision.remote.errands import Errand, require_all
+from provision.services.base import Log
+from provision.tenancy import Tenancy
+
+Show = Callable[[Log], object]
+
+
+def logs(tenancy: Tenancy, target: str, on: targets.On, lines: int | None, follow: Show | None) -> list[Log]:
+    state = tenancy.state
+    # An application's id may follow its service's name.
+    application = target.rpartition(".")[2]
+    for service in state.spec.services.packaged:
+        if service.application_id and re.fullmatch(service.application_id, application):
+            bench = tenancy.bench(service.name)
+            nodes = bench.members if on is None else targets.nodes(state, on)
+            found = service.application_logs(bench, application)
+            if isinstance(found, str):
+                sources = {node: {found: "{}"} for node in nodes}
+                if not (found := _read(tenancy, sources, lines, follow)) and not follow:
+                    raise InputError(f"there are no logs of {target} on those nodes")
+                return found
+            names = {node.name for node in nodes}
+            kept = [_last(log, lines) for log in found if on is None or log.node in names]
+            for log in kept if follow else ():
+                follow(log)
+            return kept
+
+    sources = {}
+    for placed in targets.daemons(state, target, on).values():
+        for node, daemons in placed.items():
+            sources[node] = {f"{d.product}/logs/{d.name}.log": f"{d.product}.{d.name}" for d in daemons}
+    return _read(tenancy, sources, lines, follow)
+
+
+def _last(log: Log, lines: int | None) -> Log:
+    every = log.text.splitlines(keepends=True)
+    return log if lines is None else replace(log, text="".join(every[max(0, len(every) - lines) :]))
+
+
+def _read(
+    tenancy: Tenancy, sources: Mapping[Node, Mapping[str, str]], lines: int | None, follow: Show | None
+) -> list[Log]:
+    texts: dict[Node, dict[str, list[str]]] = {node: {} for node in sources}
+    one_at_a_time = threading.Lock()
+
+    def errand(node: Node) -> Errand:
+        ended = threading.Event()
+
+        def drain(stream: BufferedReader) -> None:
+            try:
+                for source, text in map(json.loads, stream):
+                    if follow:
+                        with one_at_a_time:
+                            follow(Log(node.name, source, text))
+                    else:
+                        texts[node].setdefault(source, []).append(text)
+            finally:
+                ended.set()
+
+        # The node follows for as long as its input stays open.
+        return upkeep.errand(
+            node,
+            "logs.show",
+            stdin=lambda stream: ended.wait(),
+            stdout=drain,
+            sources=sources[node],
+            lines=lines,
+            follow=bool(follow),
+        )
+
+    require_all(tenancy.provider.ssh, [errand(node) for node in sources])
+    return [
+        Log(node.name, source, "".join(pieces))
+        for node, found in texts.items()
+        for source, pieces in found.items()
+    ]

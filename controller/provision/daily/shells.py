@@ -1,0 +1,51 @@
+"""A terminal on a node."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Sequence
+
+from provision.daily import targets
+from provision.errors import InputError
+from provision.nodes import Node
+from provision.remote.calls import LOGIN, command_line
+from provision.remote.execute import execute
+from provision.schema import unknown
+from provision.services import SHELLS
+from provision.tenancy import Tenancy
+
+# Not a login shell, whose profile would take the cluster's tools off the PATH again.
+_SYSTEM_SHELL = ["sh", "-c", 'exec "$(command -v "$SHELL" || echo sh)" "$@"', "sh"]
+
+
+def shell(tenancy: Tenancy, name: str | None, arguments: Sequence[str], on: str | None) -> int:
+    state = tenancy.state
+    offered = {name: each for each in reversed(state.spec.services.packaged) for name in each.shells}
+    name = name or next(iter(offered), None)
+    if name is None:
+        return _run(tenancy, targets.one_node(state, on), [*_SYSTEM_SHELL, *arguments], None)
+    if name not in SHELLS:
+        raise InputError(unknown("shell", name, SHELLS))
+    if name not in offered:
+        raise InputError(f"the shell {name} needs the service {SHELLS[name]}, which the cluster lacks")
+    service = offered[name]
+    bench = tenancy.bench(service.name)
+    node = targets.one_node(state, on, service)
+    return _run(tenancy, node, [*service.shell(bench, name), *arguments], None)
+
+
+def login(tenancy: Tenancy, on: str | None, user: str | None) -> int:
+    return _run(tenancy, targets.one_node(tenancy.state, on), _SYSTEM_SHELL, user or LOGIN)
+
+
+def _run(tenancy: Tenancy, node: Node, command: Sequence[str], user: str | None) -> int:
+    ssh = tenancy.provider.ssh
+    if not os.isatty(0):
+        return execute(ssh, [node], command, attach=True, user=user).returncode
+    # Ctrl-C is the shell's. Unlike SIG_IGN, a handler is not inherited.
+    before = signal.signal(signal.SIGINT, lambda number, frame: None)
+    try:
+        code = subprocess.call(command_line(ssh, node, command, user, terminal=True))
+    finally:
+        signal.signal(signal.SIGINT, before)
+    return 128 - code if code < 0 else code

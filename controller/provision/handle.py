@@ -1,0 +1,53 @@
+"""A cluster's name, file and record, which every operation starts from."""
+
+from pathlib import Path
+
+from provision import schema
+from provision.errors import InputError, ProvisionError
+from provision.progress import Progress
+from provision.spec import Spec
+from provision.state import State, Store
+from provision.tenancy import Tenancy
+
+
+class NotUpError(ProvisionError):
+    """The cluster has no nodes to work on."""
+
+
+class Handle:
+    def __init__(self, name: str, file: Path, progress: Progress | None = None) -> None:
+        self.name = name
+        self.file = file
+        self._progress = progress or Progress()
+        self._store = Store(name)
+
+    @property
+    def spec(self) -> Spec:
+        """The file as it is now. A live cluster can be used and taken down without it."""
+        spec = read_spec(self.file, self._progress)
+        if spec.name != self.name:
+            raise InputError(f"{self.file} now describes {spec.name}, not {self.name}")
+        return spec
+
+    def _as_recorded(self) -> Tenancy:
+        state = self._store.read() or State(file=self.file, spec=self.spec)
+        return Tenancy(self._store, state, state.spec, self._progress)
+
+    def _live(self) -> Tenancy:
+        tenancy = self._as_recorded()
+        hint = f"Run `provision up {self.file}`."
+        if not tenancy.state.nodes or tenancy.state.phase == "down":
+            raise NotUpError(f"the cluster {self.name} is not up", hint=hint)
+        if tenancy.reservation and not ((lease := tenancy.provider.lease()) and lease.running):
+            raise NotUpError(
+                f"job {tenancy.reservation.job} has ended, so its nodes are no longer ours",
+                hint=hint,
+            )
+        return tenancy
+
+
+def read_spec(file: Path, progress: Progress) -> Spec:
+    spec = schema.load(Spec, file)
+    for warning in spec.warnings:
+        progress.warn(warning)
+    return spec

@@ -1,0 +1,157 @@
+"""Start, stop and signal daemons as the roles last set them up."""
+
+import signal
+from collections.abc import Mapping
+from contextlib import suppress
+
+from provision.collection import Daemon
+from provision.errors import InputError, ProvisionError
+from provision.nodes import Node
+from provision.remote.shell import UnreachableError, in_parallel
+from provision.services import Bench
+from provision.tenancy import Tenancy
+
+READY_TIMEOUT = 600
+# Each node with some daemons of one service.
+Placed = dict[Node, list[Daemon]]
+# Node → the daemons that something was done to, as SERVICE.DAEMON.
+Affected = dict[str, list[str]]
+
+
+def start(tenancy: Tenancy, chosen: Mapping[str, Placed]) -> Affected:
+    """Returns once they are as ready as the stopped ones allow."""
+    affected: Affected = {}
+    for service, placed in chosen.items():
+        bench = tenancy.bench(service)
+        with tenancy.progress.phase(f"Starting {_described(service, placed)}"):
+            _apply(bench, "start", placed, affected)
+            _wait(tenancy, bench, placed)
+    return affected
+
+
+def stop(tenancy: Tenancy, chosen: Mapping[str, Placed]) -> Affected:
+    affected: Affected = {}
+    for service, placed in reversed(list(chosen.items())):
+        with tenancy.progress.phase(f"Stopping {_described(service, placed)}"):
+            # A worker says goodbye to its master, and waits long for one that is gone.
+            for masters in (False, True):
+                _apply(tenancy.bench(service), "stop", _only(placed, masters=masters), affected)
+    return affected
+
+
+def restart(tenancy: Tenancy, chosen: Mapping[str, Placed]) -> Affected:
+    stop(tenancy, chosen)
+    return start(tenancy, chosen)
+
+
+def roll(tenancy: Tenancy, chosen: Mapping[str, Placed]) -> Affected:
+    """One node at a time, each back at work before the next one stops."""
+    workers = {service: _only(placed, masters=False) for service, placed in chosen.items()}
+    if not any(workers.values()):
+        raise InputError(
+            "a master has no standby, so its service is away while it restarts",
+            hint="Leave --rolling out.",
+        )
+    affected: Affected = {}
+    for service, placed in workers.items():
+        bench, running = tenancy.bench(service), _running(tenancy)
+        # Those that are down go first, so that no two are down at once.
+        for node in sorted(placed, key=lambda n: all(n in running.get(d.name, ()) for d in placed[n])):
+            here = {node: placed[node]}
+            with tenancy.progress.phase(f"Restarting {_described(service, here)}"):
+                _apply(bench, "stop", here, {})
+                _apply(bench, "start", here, affected)
+                _wait(tenancy, bench, here)
+                _wait(tenancy, bench, _living(tenancy, service))
+    masters = (_only(placed, masters=True) for placed in chosen.values())
+    if spared := [d.name for placed in masters for each in placed.values() for d in each]:
+        tenancy.progress.note(f"Left running, as they have no standby: {', '.join(spared)}.")
+    return affected
+
+
+def kill(tenancy: Tenancy, chosen: Mapping[str, Placed], which: str | int) -> Affected:
+    name = _signal_name(str(which))
+    affected: Affected = {}
+    for service, placed in chosen.items():
+        _apply(tenancy.bench(service), "kill", placed, affected, signal_name=name)
+    if not affected:
+        raise ProvisionError("none of those daemons is running")
+    return affected
+
+
+def _signal_name(word: str) -> str:
+    try:
+        if word.isdecimal():
+            return signal.Signals(int(word)).name
+        return signal.Signals[f"SIG{word.upper().removeprefix('SIG')}"].name
+    except (KeyError, ValueError):
+        raise InputError(
+            f"there is no signal {word!r}", hint="Take a number or a name, such as TERM or STOP."
+        ) from None
+
+
+def _apply(bench: Bench, verb: str, placed: Placed, affected: Affected, **arguments: str) -> None:
+    def on(node: Node) -> list[str]:
+        names = [daemon.name for daemon in placed[node]]
+        return list(bench.ask(node, f"operations.{verb}", names=names, **arguments))
+
+    for node, names in zip(placed, in_parallel(on, placed), strict=True):
+        for name in names:
+            affected.setdefault(node.name, []).append(f"{bench.service}.{name}")
+
+
+def _wait(tenancy: Tenancy, bench: Bench, placed: Placed) -> None:
+    layout, running = tenancy.state.layout, _running(tenancy)
+    partners = getattr(tenancy.state.spec.services, bench.service).partners
+    away = [
+        daemon.name
+        for node in tenancy.state.nodes
+        for daemon in layout.daemons(node.name)
+        if node not in running.get(daemon.name, ())
+    ]
+
+    def unready(node: Node) -> str | None:
+        names = [daemon.name for daemon in placed[node]]
+        missing = {name: max(map(away.count, partners.get(name, ())), default=0) for name in names}
+        reason = bench.ask(node, "operations.unready", missing=missing)
+        return reason and f"{node.name}: {reason}"
+
+    awaited = list(placed)
+
+    def pending() -> str | None:
+        reasons = in_parallel(unready, awaited)
+        awaited[:] = [node for node, reason in zip(awaited, reasons, strict=True) if reason]
+        return next(filter(None, reasons), None)
+
+    bench.wait(pending, READY_TIMEOUT)
+
+
+def _running(tenancy: Tenancy) -> dict[str, set[Node]]:
+    """The nodes that each daemon runs on. None does on a node that is silent."""
+    bench, running = tenancy.bench(""), dict[str, set[Node]]()
+
+    def look_at(node: Node) -> None:
+        with suppress(UnreachableError):
+            for name in bench.call(node, "operations.running"):
+                running.setdefault(name, set()).add(node)
+
+    in_parallel(look_at, tenancy.state.nodes)
+    return running
+
+
+def _living(tenancy: Tenancy, service: str) -> Placed:
+    layout, running = tenancy.state.layout, _running(tenancy)
+    own = {n: [d for d in layout.daemons(n.name) if d.product == service] for n in tenancy.state.nodes}
+    alive = {n: [d for d in each if n in running.get(d.name, ())] for n, each in own.items()}
+    return {node: each for node, each in alive.items() if each}
+
+
+def _only(placed: Placed, *, masters: bool) -> Placed:
+    kept = {n: [d for d in each if (d.group == "master") == masters] for n, each in placed.items()}
+    return {node: each for node, each in kept.items() if each}
+
+
+def _described(service: str, placed: Placed) -> str:
+    names = dict.fromkeys(daemon.name for each in placed.values() for daemon in each)
+    where = next(iter(placed)).name if len(placed) == 1 else f"{len(placed)} nodes"
+    return f"{service if len(names) > 2 else ' and '.join(names)} on {where}"

@@ -1,0 +1,141 @@
+"""Let the daemons that hold data come and go without losing any of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from provision.collection import Daemon
+from provision.errors import InputError, ProvisionError
+from provision.layout import Layout
+from provision.lifecycle import daemons
+from provision.nodes import Node
+from provision.remote.shell import UnreachableError, in_parallel
+from provision.services import Bench, Packaged
+from provision.state import DataHolder
+from provision.tenancy import Tenancy
+
+_AFRESH = "Undo it, or start afresh with `provision down --purge`."
+
+
+@dataclass(frozen=True)
+class _Departure:
+    service: Packaged
+    bench: Bench
+    staying: list[Node]
+    leaving: list[Node]
+    # Those that the service has already done with.
+    gone: list[Node]
+
+
+def data_holders(layout: Layout, nodes: Sequence[Node]) -> tuple[DataHolder, ...]:
+    return tuple(
+        DataHolder(node.name, daemon.product, daemon.name)
+        for node in nodes
+        for daemon in layout.daemons(node.name)
+        if daemon.holds_data
+    )
+
+
+def shrink(tenancy: Tenancy, wanted: Sequence[DataHolder]) -> None:
+    """Decommission the holders that are not wanted any more. Every refusal comes first."""
+    state = tenancy.state
+    lost = [holder for holder in state.holders if holder not in wanted]
+    concerned = {holder.service for holder in (*lost, *state.leaving)}
+    services = [each for each in tenancy.spec.services.packaged if each.name in concerned]
+    for service in services:
+        masters = [d.name for d in service.product.daemons if d.group == "master"]
+        for holder in (h for h in lost if h.service == service.name and h.daemon in masters):
+            raise InputError(
+                f"this change would take {holder.service}'s {holder.daemon} off {holder.node}, "
+                "which holds its data",
+                hint=_AFRESH,
+            )
+    for departure in [_prepare(tenancy, service, lost) for service in services]:
+        _depart(tenancy, departure)
+
+
+def expect(tenancy: Tenancy, wanted: Sequence[DataHolder]) -> None:
+    """A newcomer takes data as soon as it starts, whatever becomes of the rest of `up`."""
+    state = tenancy.state
+    growing = {holder.service for holder in state.holders}
+    holders = tuple(holder for holder in wanted if holder.service in growing)
+    joining = [h for h in holders if h not in state.holders or h in (*state.joining, *state.leaving)]
+    tenancy.update(holders=holders, joining=tuple(joining), leaving=())
+
+
+def admit(tenancy: Tenancy, wanted: Sequence[DataHolder]) -> None:
+    tenancy.update(holders=tuple(wanted))
+    for service in tenancy.spec.services.packaged:
+        if joining := _nodes(tenancy, service, tenancy.state.joining):
+            with tenancy.progress.phase(f"Taking {_listed(joining)} into {service.product.title}"):
+                service.admit(tenancy.bench(service.name), joining)
+    tenancy.update(joining=())
+
+
+def _prepare(tenancy: Tenancy, service: Packaged, lost: Sequence[DataHolder]) -> _Departure:
+    state, bench = tenancy.state, tenancy.bench(service.name)
+    [worker] = [d for d in service.product.daemons if d.holds_data and d.group != "master"]
+    held = [holder for holder in state.holders if holder.daemon == worker.name]
+    unwanted = _nodes(tenancy, service, lost)
+    # Those of an interrupted `up` may have left, although the file wants them again.
+    doubtful = _nodes(tenancy, service, [*lost, *state.leaving])
+    staying = [node for node in _nodes(tenancy, service, held) if node not in doubtful]
+    if not staying:
+        raise InputError(
+            f"none of the nodes that hold {service.product.title}'s data would stay",
+            hint="Add the new nodes with one `up`, and take the old ones out with another.",
+        )
+
+    def has_run(node: Node) -> bool:
+        try:
+            return service.name in bench.call(node, "upkeep.data_versions")
+        except UnreachableError as error:
+            raise ProvisionError(
+                f"{node.name} can't hand its data over: {error}", hint=error.hint
+            ) from None
+
+    def start(nodes: Sequence[Node]) -> None:
+        layout = state.layout
+        own = {n: [d for d in layout.daemons(n.name) if d.product == service.name] for n in nodes}
+        daemons.start(tenancy, {service.name: {n: _needed(each, n in doubtful) for n, each in own.items()}})
+
+    used = [node for node, has in zip(doubtful, in_parallel(has_run, doubtful), strict=True) if has]
+    start([*bench.groups.get("master", ()), *staying])
+    gone = [n for n in doubtful if n not in used or service.has_left(bench, n, staying)]
+    if present := [node for node in doubtful if node not in gone]:
+        start(present)
+    staying += [node for node in present if node not in unwanted]
+    if leaving := [node for node in present if node in unwanted]:
+        service.require_room(bench, staying)
+    return _Departure(service, bench, staying, leaving, gone)
+
+
+def _needed(own: list[Daemon], is_doubtful: bool) -> list[Daemon]:
+    return [daemon for daemon in own if daemon.holds_data or not is_doubtful]
+
+
+def _depart(tenancy: Tenancy, departure: _Departure) -> None:
+    service, bench, nodes = departure.service, departure.bench, departure.leaving + departure.gone
+    names = {node.name for node in nodes}
+    masters = [daemon.name for daemon in service.product.daemons if daemon.group == "master"]
+    ours = [
+        holder
+        for holder in tenancy.state.holders
+        if holder.service == service.name and holder.node in names and holder.daemon not in masters
+    ]
+    tenancy.update(leaving=tuple(dict.fromkeys([*tenancy.state.leaving, *ours])))
+    with tenancy.progress.phase(f"Taking {_listed(nodes) or 'no node'} out of {service.product.title}"):
+        service.decommission(bench, departure.leaving, departure.staying)
+        in_parallel(lambda node: service.dismiss(bench, node), nodes)
+    tenancy.update(
+        holders=tuple(holder for holder in tenancy.state.holders if holder not in ours),
+        leaving=tuple(holder for holder in tenancy.state.leaving if holder not in ours),
+    )
+
+
+def _nodes(tenancy: Tenancy, service: Packaged, holders: Sequence[DataHolder]) -> list[Node]:
+    names = {holder.node for holder in holders if holder.service == service.name}
+    return [node for node in tenancy.state.nodes if node.name in names]
+
+
+def _listed(nodes: Sequence[Node]) -> str:
+    return ", ".join(node.name for node in nodes) if len(nodes) < 4 else f"{len(nodes)} nodes"

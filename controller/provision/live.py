@@ -1,0 +1,185 @@
+"""What `Cluster` does once it is up."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from provision.daily import changes, copies, jobs, logs, settings, shells, targets
+from provision.daily.changes import Changed
+from provision.daily.collect import Collection, collect
+from provision.daily.copies import Copied
+from provision.daily.job_files import examine
+from provision.daily.jobs import JobResult
+from provision.daily.reset import reset
+from provision.daily.settings import Setting
+from provision.daily.targets import On
+from provision.daily.tunnel import Tunnel, tunnel
+from provision.collection import properties
+from provision.errors import InputError
+from provision.handle import Handle, NotUpError
+from provision.lifecycle import daemons
+from provision.lifecycle.daemons import Affected
+from provision.remote.execute import Input, Result, execute
+from provision.services.base import Log
+from provision.tenancy import Tenancy
+
+Local = str | os.PathLike[str]
+
+
+class LiveCluster(Handle):
+    """`on` takes node roles, names of nodes or "all", in a list or with commas between them.
+
+    A `target` is a service, "hdfs", "yarn", or a daemon such as "datanode" or "spark.worker".
+    """
+
+    def exec(
+        self,
+        command: Sequence[str],
+        *,
+        on: On = None,
+        user: str | None = None,
+        stdin: Input = None,
+        timeout: float | None = None,
+        attach: bool = False,
+    ) -> Result:
+        """Run a command with the cluster's tools on PATH, by default on the master.
+
+        A failing command is no error; see the result's `returncode`. With `attach`, the command
+        has this process's input and outputs instead of the result's.
+        """
+        if isinstance(command, str) or not command:
+            raise InputError("the command should be a list of words, such as ['hdfs', 'dfs', '-ls']")
+        tenancy = self._live()
+        ssh, nodes = tenancy.provider.ssh, targets.nodes(tenancy.state, on)
+        return execute(ssh, nodes, command, stdin=stdin, attach=attach, timeout=timeout, user=user)
+
+    def submit(
+        self,
+        job: Local,
+        arguments: Sequence[str] = (),
+        *,
+        service: str | None = None,
+        main_class: str | None = None,
+        libs: Local | Sequence[Local] = (),
+        conf: Mapping[str, Any] | None = None,
+        on: str | None = None,
+        timeout: float | None = None,
+        stdin: Input = None,
+        attach: bool = False,
+    ) -> JobResult:
+        """Run a local jar or Python file to its end. A failing job is no error, as with `exec`.
+
+        An interruption or the `timeout` ends it on the cluster too.
+        """
+        if isinstance(arguments, str):
+            raise InputError("the arguments should be a list of words")
+        request = jobs.Request(
+            examine(Path(job), _paths(libs), main_class),
+            arguments,
+            {key: properties.text(value) for key, value in (conf or {}).items()},
+            service,
+            on,
+        )
+        return jobs.submit(self._live(), request, timeout=timeout, stdin=stdin, attach=attach)
+
+    def shell(self, name: str | None = None, arguments: Sequence[str] = (), *, on: str | None = None) -> int:
+        """Give this process's terminal to pyspark, ipython, scala, sql or cql; return its code."""
+        return shells.shell(self._live(), name, arguments, on)
+
+    def ssh(self, node: str | None = None, *, user: str | None = None) -> int:
+        """The same for a node's own shell, by default the master's, as the account that logs in."""
+        return shells.login(self._live(), node, user)
+
+    def put(
+        self, sources: Local | Sequence[Local], destination: str, *, force: bool = False, user: str | None = None
+    ) -> Copied:
+        """Copy files and folders to hdfs:/path, ROLE:/path or NODE:/path. `force` replaces."""
+        return copies.put(self._live(), _paths(sources), destination, force=force, user=user)
+
+    def get(self, source: str, destination: Local, *, force: bool = False, user: str | None = None) -> Copied:
+        """The way back. From several nodes, each one's copy goes in a folder of its name."""
+        return copies.get(self._live(), source, os.fspath(destination), force=force, user=user)
+
+    def config_get(self, service: str, *keys: str, on: On = None) -> list[Setting]:
+        """The values on the nodes. Keys, or patterns with *, also reach the product's defaults."""
+        tenancy = self._live()
+        found, bench = targets.service(tenancy.state.spec.services.packaged, service), tenancy.bench(service)
+        nodes = bench.members
+        if on is not None:
+            nodes = [targets.one_node(tenancy.state, n.name, found) for n in targets.nodes(tenancy.state, on)]
+        return settings.in_force(bench, found, nodes, keys)
+
+    def config_set(self, service: str, values: Mapping[str, Any], *, file: str | None = None) -> Changed:
+        """Write settings into the cluster's file and, if it is up, restart what reads them."""
+        return self._change(service, values, (), file)
+
+    def config_unset(self, service: str, *keys: str, file: str | None = None) -> Changed:
+        """Take settings out of the cluster's file, so that our values or the product's return."""
+        return self._change(service, {}, keys, file)
+
+    def start(self, target: str | None = None, *, on: On = None) -> Affected:
+        """Start those that don't run, and wait until they work. Returns them, by node."""
+        with self._alone() as tenancy:
+            return daemons.start(tenancy, targets.daemons(tenancy.state, target, on))
+
+    def stop(self, target: str | None = None, *, on: On = None) -> Affected:
+        with self._alone() as tenancy:
+            return daemons.stop(tenancy, targets.daemons(tenancy.state, target, on))
+
+    def restart(self, target: str | None = None, *, on: On = None, rolling: bool = False) -> Affected:
+        """`rolling` takes one worker at a time, and leaves the masters running."""
+        with self._alone() as tenancy:
+            chosen = targets.daemons(tenancy.state, target, on)
+            return (daemons.roll if rolling else daemons.restart)(tenancy, chosen)
+
+    def kill(self, target: str, *, on: On = None, signal: str | int = "KILL") -> Affected:
+        tenancy = self._live()
+        return daemons.kill(tenancy, targets.daemons(tenancy.state, target, on), signal)
+
+    def reset(self, service: str, *, confirm: Callable[[], bool] = lambda: True) -> bool:
+        """Wipe a service's data and start it afresh, unless `confirm` says no."""
+        found = targets.service(self._live().state.spec.services.packaged, service)
+        if not confirm():
+            return False
+        with self._alone() as tenancy:
+            reset(tenancy, found)
+        return True
+
+    def logs(
+        self, target: str, *, on: On = None, lines: int | None = None, follow: Callable[[Log], object] | None = None
+    ) -> list[Log]:
+        """Of daemons, or of an application by its id; each whole, or its last `lines`.
+
+        `follow` gets them piece by piece as they grow, until it raises or is interrupted.
+        """
+        return logs.logs(self._live(), target, on, lines, follow)
+
+    def collect(self, folder: Local) -> Collection:
+        """Copy logs, histories, settings, versions, roles and hardware, without secrets."""
+        return collect(self._live(), Path(folder))
+
+    def tunnel(self, *, socks: bool = False) -> AbstractContextManager[Tunnel]:
+        """Inside the block, the web pages and CQL answer on this machine's loopback."""
+        return tunnel(self._live(), socks=socks)
+
+    @contextmanager
+    def _alone(self) -> Iterator[Tenancy]:
+        with self._store.locked(self._progress):
+            yield self._live()
+
+    def _change(self, service: str, values: Mapping[str, Any], unset: Sequence[str], file: str | None) -> Changed:
+        with self._store.locked(self._progress):
+            edit = changes.edit(self.file, self.spec, service, values, unset, file)
+            try:
+                tenancy = self._live()
+            except NotUpError:
+                changes.write(edit.path, edit.after)
+                self._progress.note(f"{self.name} is not up; the next `up` applies the change.")
+                return Changed(edit.settings, {})
+            return Changed(edit.settings, changes.carry_out(tenancy, edit))
+
+
+def _paths(given: Local | Sequence[Local]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(each) for each in given]

@@ -1,0 +1,79 @@
+"""A live service's nodes, and the ways to work on them."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from provision.errors import ProvisionError
+from provision.nodes import Node
+from provision.progress import Progress
+from provision.remote import upkeep
+from provision.remote.execute import execute
+from provision.remote.ssh import Ssh
+
+COMMAND_TIMEOUT = 900
+
+
+@dataclass(frozen=True)
+class Bench:
+    service: str
+    ssh: Ssh
+    nodes: Sequence[Node]
+    # Service → group → node names.
+    layout: Mapping[str, Mapping[str, Sequence[str]]]
+    progress: Progress
+
+    @property
+    def groups(self) -> dict[str, list[Node]]:
+        nodes = {node.name: node for node in self.nodes}
+        groups = self.layout.get(self.service, {})
+        return {group: [nodes[name] for name in names] for group, names in groups.items()}
+
+    @property
+    def members(self) -> list[Node]:
+        """The nodes that have the service's tools, its master first."""
+        return list(dict.fromkeys(node for nodes in self.groups.values() for node in nodes))
+
+    @property
+    def master(self) -> Node:
+        return self.members[0]
+
+    def of(self, service: str) -> "Bench":
+        return replace(self, service=service)
+
+    def run(
+        self,
+        node: Node,
+        *command: str,
+        stdin: str | None = None,
+        timeout: float | None = COMMAND_TIMEOUT,
+    ) -> tuple[str, str]:
+        """The standard output and error of a command that has to succeed."""
+        result = execute(self.ssh, [node], command, stdin=stdin, timeout=timeout)
+        if result.returncode:
+            lines = (result.stderr or result.stdout).splitlines()
+            tail = [line for line in lines if not line.startswith("\tat ")][-15:]
+            heading = f"`{command[0]}` exited with {result.returncode} on {node.name}:"
+            raise ProvisionError("\n".join([heading, *tail]))
+        return result.stdout, result.stderr
+
+    def call(self, node: Node, function: str, **arguments: Any) -> Any:
+        return upkeep.call(self.ssh, node, function, **arguments)
+
+    def ask(self, node: Node, function: str, **arguments: Any) -> Any:
+        """Call a function that takes this service as its `product`."""
+        return self.call(node, function, product=self.service, **arguments)
+
+    def get_json(self, endpoint: str, path: str) -> Any:
+        """From one of the master's web endpoints, which may be out of this machine's reach."""
+        return self.ask(self.master, "inquiries.get_json", endpoint=endpoint, path=path)
+
+    def wait(self, pending: Callable[[], str | None], timeout: float | None = None) -> None:
+        """Until `pending` no longer says what is awaited."""
+        began = time.monotonic()
+        while reason := pending():
+            if timeout is not None and time.monotonic() - began > timeout:
+                raise ProvisionError(f"{self.service} is not ready after {timeout:g} s: {reason}")
+            self.progress.update(reason)
+            time.sleep(0.5)

@@ -1,0 +1,97 @@
+"""Cassandra: one ring."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, ClassVar
+
+from provision import archives
+from provision.errors import ProvisionError
+from provision.nodes import Node
+from provision.services.base import NodeRoles
+from provision.services.bench import Bench
+from provision.services.cassandra import ring
+from provision.services.packaged import Packaged
+
+
+class Cassandra(Packaged):
+    name = "cassandra"
+    archive = archives.CASSANDRA
+    partners: ClassVar = {"cassandra": ("cassandra",)}
+    prefixes: ClassVar = {
+        r"[A-Z][A-Z0-9_]*$": "cassandra-env",
+        r"(dc|dc_suffix|rack|prefer_local)$": "cassandra-rackdc",
+        r"-": "jvm-server",
+        r"[a-z]": "cassandra",
+    }
+    shells = ("cql",)
+
+    nodes: NodeRoles = ("worker",)
+
+    @property
+    def group_roles(self) -> Mapping[str, Sequence[str]]:
+        return {"nodes": self.nodes}
+
+    def variables(self, cluster_name: str) -> dict[str, Any]:
+        return {**super().variables(cluster_name), "cluster_name": cluster_name}
+
+    def node_variables(self, nodes: Sequence[Node]) -> dict[str, dict[str, Any]]:
+        return {n.name: {"datacenter": n.host.site, "rack": n.host.switch} for n in nodes}
+
+    def check(self, bench: Bench) -> str:
+        nodes = bench.groups["nodes"]
+        writer, reader = nodes[0], nodes[-1]
+        word = secrets.token_hex(8)
+        keyspace = f"provision_check_{word}"
+        replication = {"class": "SimpleStrategy", "replication_factor": min(3, len(nodes))}
+
+        def cql(node: Node, *statements: str) -> str:
+            return ring.cql(bench, node, "CONSISTENCY QUORUM", *statements)
+
+        try:
+            cql(
+                writer,
+                f"CREATE KEYSPACE {keyspace} WITH replication = {replication}",
+                f"CREATE TABLE {keyspace}.words (id int PRIMARY KEY, word text)",
+                f"INSERT INTO {keyspace}.words (id, word) VALUES (1, '{word}')",
+            )
+            rows = cql(reader, f"SELECT word FROM {keyspace}.words WHERE id = 1")
+        finally:
+            with suppress(ProvisionError):
+                cql(writer, f"DROP KEYSPACE IF EXISTS {keyspace}")
+
+        if word not in rows.split():
+            raise ProvisionError(f"{reader.name} lacks the row written on {writer.name}:\n{rows}")
+        return f"a row written on {writer.name} was read on {reader.name} at QUORUM"
+
+    def ownership(self, bench: Bench) -> dict[str, float]:
+        return ring.ownership(bench)
+
+    def defaults(self, bench: Bench, node: Node) -> dict[str, dict[str, str]]:
+        asked = node if node in bench.groups["nodes"] else bench.master
+        [rows] = ring.select(bench, asked, "name, value FROM system_views.settings")
+        return {"cassandra": {row["name"]: row["value"] or "" for row in rows}}
+
+    def shell(self, bench: Bench, name: str) -> list[str]:
+        return ["cqlsh"]
+
+    def require_room(self, bench: Bench, staying: Sequence[Node]) -> None:
+        ring.require_room(bench, staying)
+
+    def has_left(self, bench: Bench, node: Node, staying: Sequence[Node]) -> bool:
+        return node.name not in ring.members(bench, staying[0])
+
+    def decommission(self, bench: Bench, leaving: Sequence[Node], staying: Sequence[Node]) -> None:
+        for node in leaving:
+            ring.decommission(bench, node, staying)
+
+    def dismiss(self, bench: Bench, node: Node) -> None:
+        # Its rows are on the others now, and with them it would refuse to start.
+        bench.ask(node, "operations.wipe")
+
+    def admit(self, bench: Bench, joining: Sequence[Node]) -> None:
+        # Rows that have moved would come back to life if their range ever did.
+        for node in bench.groups["nodes"]:
+            if node != joining[-1]:
+                bench.progress.update(f"{node.name} drops the rows that have moved")
+                ring.nodetool(bench, node, "cleanup")

@@ -1,0 +1,115 @@
+"""Who is in the ring, what each node owns, and how one leaves."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from provision.collection import TOKEN_RANGES
+from provision.errors import InputError, ProvisionError
+from provision.nodes import Node
+from provision.services.bench import Bench
+
+# Both tools would leave a folder in the user's home.
+_CQLSH = 'HOME=$PROVISION_WORK_DIR exec cqlsh --connect-timeout=60 --request-timeout=60 -e "$1"'
+_NODETOOL = 'exec nodetool -Duser.home="$PROVISION_WORK_DIR" "$@"'
+
+
+@dataclass(frozen=True)
+class Member:
+    datacenter: str
+    tokens: list[int]
+    # How many tokens there are in all, unless the partitioner's are no numbers.
+    space: int | None
+
+
+def cql(bench: Bench, node: Node, *statements: str) -> str:
+    return bench.run(node, "sh", "-c", _CQLSH, "sh", "; ".join(statements))[0]
+
+
+def select(bench: Bench, node: Node, *queries: str) -> list[list[dict[str, Any]]]:
+    """The rows of each query."""
+    output = cql(bench, node, "PAGING 100000", *(f"SELECT JSON {query}" for query in queries))
+    # cqlsh doubles each backslash.
+    tables = output.replace("\\\\", "\\").split("[json]")[1:]
+    return [[json.loads(row) for row in re.findall(r"(?m)^ *(\{.*)$", table)] for table in tables]
+
+
+def nodetool(bench: Bench, node: Node, *arguments: str) -> str:
+    return bench.run(node, "sh", "-c", _NODETOOL, "sh", *arguments, timeout=None)[0]
+
+
+def members(bench: Bench, asked: Node) -> dict[str, Member]:
+    """By node name, or by address for any that are not ours."""
+    [[own], peers] = select(
+        bench,
+        asked,
+        "broadcast_address AS peer, data_center, tokens, partitioner FROM system.local",
+        "peer, data_center, tokens FROM system.peers_v2",
+    )
+    addresses = bench.call(asked, "inquiries.addresses", names=[n.address for n in bench.nodes])
+    names = {addresses.get(node.address): node.name for node in bench.groups["nodes"]}
+    _, space = TOKEN_RANGES.get(own["partitioner"].rpartition(".")[2], (0, None))
+    return {
+        names.get(row["peer"], row["peer"]): Member(
+            row["data_center"], [int(token) for token in row["tokens"] if space], space
+        )
+        for row in (own, *peers)
+        if row["tokens"]
+    }
+
+
+def ownership(bench: Bench) -> dict[str, float]:
+    """Each node's share of its data centre's tokens, whatever the replication."""
+    ring = members(bench, bench.master)
+    shares: dict[str, float] = {}
+    for name, member in ring.items():
+        local = (each for each in ring.values() if each.datacenter == member.datacenter)
+        tokens = sorted(token for each in local for token in each.tokens)
+        before = dict(zip(tokens, tokens[-1:] + tokens[:-1], strict=True))
+        if space := member.space:
+            owned = sum((token - before[token]) % space or space for token in member.tokens)
+            shares[name] = round(owned / space, 4)
+    return dict(sorted(shares.items()))
+
+
+def require_room(bench: Bench, staying: Sequence[Node]) -> None:
+    ring = members(bench, staying[0])
+    room = Counter(ring[node.name].datacenter for node in staying if node.name in ring)
+    had = Counter(member.datacenter for member in ring.values())
+    # SimpleStrategy's key, which counts across the data centres.
+    room["replication_factor"], had["replication_factor"] = room.total(), had.total()
+    query = "keyspace_name, replication FROM system_schema.keyspaces"
+    [keyspaces] = select(bench, staying[0], query)
+    for keyspace in keyspaces:
+        name = keyspace["keyspace_name"]
+        # Cassandra gives these up to three replicas, however small the ring.
+        if name in ("system_distributed", "system_traces"):
+            continue
+        for place, factor in keyspace["replication"].items():
+            if room[place] < had[place] and (wanted := int(factor.split("/")[0])) > room[place]:
+                where = "" if place == "replication_factor" else f" in {place}"
+                raise InputError(
+                    f"the keyspace {name} has a replication factor of {wanted}{where}, "
+                    f"but only {room[place]} of Cassandra's nodes would stay",
+                    hint="Keep more nodes, or lower it first with ALTER KEYSPACE.",
+                )
+
+
+def decommission(bench: Bench, node: Node, staying: Sequence[Node]) -> None:
+    bench.progress.update(f"{node.name} hands its rows over")
+    try:
+        # `require_room` has made the check that --force skips, for the keyspaces that matter.
+        nodetool(bench, node, "decommission", "--force")
+    except ProvisionError as error:
+        # An interrupted command's decommission goes on inside the daemon.
+        if "still decommissioning" not in str(error):
+            raise
+
+    def pending() -> str | None:
+        behind = next((each for each in staying if node.name in members(bench, each)), None)
+        return behind and f"{behind.name} still counts on {node.name}"
+
+    bench.wait(pending)

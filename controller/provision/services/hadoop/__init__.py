@@ -1,0 +1,139 @@
+"""Hadoop: HDFS, YARN and the MapReduce job history."""
+
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, ClassVar
+
+from provision import archives
+from provision.collection import SYNTAXES
+from provision.errors import ProvisionError
+from provision.nodes import Host, Node
+from provision.services.base import Gauge, Log, NodeRoles
+from provision.services.bench import Bench
+from provision.services.hadoop import applications, resizing
+from provision.services.jobs import Job, Launch
+from provision.services.packaged import Packaged
+
+MOST_COLLECTED = 20
+_WORDCOUNT = """
+exec hadoop jar "$HADOOP_HOME"/share/hadoop/mapreduce/hadoop-mapreduce-examples-*.jar wordcount "$@"
+"""
+
+
+class Hadoop(Packaged):
+    name = "hadoop"
+    archive = archives.HADOOP
+    parts: ClassVar = {"hdfs": ("namenode", "datanode"), "yarn": ("resourcemanager", "nodemanager")}
+    partners: ClassVar = {
+        "namenode": ("datanode",),
+        "datanode": ("namenode",),
+        "resourcemanager": ("nodemanager",),
+        "nodemanager": ("resourcemanager",),
+        "historyserver": ("namenode", "datanode"),
+    }
+    prefixes: ClassVar = {
+        r"[A-Z][A-Z0-9_]*$": "hadoop-env",
+        r"dfs\.federation\.router\.": "hdfs-rbf-site",
+        r"(dfs|nfs)\.": "hdfs-site",
+        r"(mapreduce|mapred|yarn\.app\.mapreduce)\.": "mapred-site",
+        r"yarn\.scheduler\.capacity\.": "capacity-scheduler",
+        r"yarn\.resource-types": "resource-types",
+        r"yarn\.": "yarn-site",
+        r"log4j\.": "log4j",
+        r"security\..*\.acl": "hadoop-policy",
+        r"ssl\.server\.": "ssl-server",
+        r"ssl\.client\.": "ssl-client",
+        r"[\w*]+\.sink\.": "hadoop-metrics2",
+        r"": "core-site",
+    }
+    histories: ClassVar = {
+        "mapreduce": "mapreduce.jobhistory.done-dir",
+        "mapreduce-incoming": "mapreduce.jobhistory.intermediate-done-dir",
+    }
+    job_suffixes = (".jar",)
+    job_package = b"org/apache/hadoop/"
+    application_id = r"(application|job)_\d+_\d+"
+
+    master: NodeRoles = ("master",)
+    workers: NodeRoles = ("worker",)
+
+    @property
+    def group_roles(self) -> Mapping[str, Sequence[str]]:
+        return {"master": self.master, "workers": self.workers}
+
+    def node_variables(self, nodes: Sequence[Node]) -> dict[str, dict[str, Any]]:
+        # Hadoop has no level above the rack here, and two sites may call their switches the same.
+        several_sites = len({node.host.site for node in nodes}) > 1
+
+        def rack(host: Host) -> str | None:
+            parts = [host.site, host.switch] if several_sites else [host.switch]
+            return ".".join(filter(None, parts)) or None
+
+        return {node.name: {"rack": rack(node.host)} for node in nodes}
+
+    def check(self, bench: Bench) -> str:
+        run = partial(bench.run, bench.groups["master"][0])
+        word = secrets.token_hex(8)
+        folder, text = f"/tmp/provision-check-{word}", f"{word} and {word}\n"
+        try:
+            run("hdfs", "dfs", "-put", "-", f"{folder}.txt", stdin=text)
+            _, log = run("sh", "-c", _WORDCOUNT, "sh", f"{folder}.txt", folder)
+            read, _ = run("hdfs", "dfs", "-cat", f"{folder}.txt", f"{folder}/part-*")
+        finally:
+            with suppress(ProvisionError):
+                run("hdfs", "dfs", "-rm", "-r", "-f", "-skipTrash", f"{folder}*")
+
+        if sorted(read.splitlines()) != sorted([text.strip(), f"{word}\t2", "and\t1"]):
+            raise ProvisionError(f"HDFS gave back the wrong text or word counts:\n{read}")
+        # Only YARN gives out these ids. MapReduce's local runner would pass everything above.
+        application = re.search(r"\bapplication_\d+_\d+", log)
+        if not application:
+            raise ProvisionError(
+                "the MapReduce job did not run on YARN",
+                hint="See `mapreduce.framework.name` in the file's `config`.",
+            )
+        return f"a file went through HDFS, and MapReduce counted it on YARN ({application[0]})"
+
+    def usage(self, bench: Bench) -> dict[str, Gauge]:
+        query = "/jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState"
+        [hdfs] = bench.get_json("namenode_web", query)["beans"]
+        yarn = bench.get_json("resourcemanager_web", "/ws/v1/cluster/metrics")["clusterMetrics"]
+        # What other files take of the disks is not HDFS's to offer.
+        space = hdfs["CapacityUsed"] + hdfs["CapacityRemaining"]
+        return {
+            "hdfs_space": Gauge(hdfs["CapacityUsed"], space, "bytes"),
+            "yarn_cores": Gauge(yarn["allocatedVirtualCores"], yarn["totalVirtualCores"], "cores"),
+            "yarn_memory": Gauge(yarn["allocatedMB"] << 20, yarn["totalMB"] << 20, "bytes"),
+        }
+
+    def defaults(self, bench: Bench, node: Node) -> dict[str, dict[str, str]]:
+        files = {f"{part}-default.xml": f"{part}-site" for part in ("core", "hdfs", "yarn", "mapred")}
+        found = bench.ask(node, "inquiries.resources", jars="share/hadoop/*/*.jar", names=[*files])
+        return {files[name]: SYNTAXES["xml"].read(text) for name, text in found.items()}
+
+    def launch(self, bench: Bench, job: Job) -> Launch:
+        return applications.launch(bench, job)
+
+    def application_logs(self, bench: Bench, application: str) -> str | list[Log]:
+        return applications.logs(bench, application.replace("job_", "application_"))
+
+    def applications_to_collect(self, bench: Bench) -> list[str]:
+        # Each costs a JVM.
+        return [each["id"] for each in applications.reports(bench)[-MOST_COLLECTED:]]
+
+    def require_room(self, bench: Bench, staying: Sequence[Node]) -> None:
+        chosen = (self.config.get("hdfs-site") or {}).get("dfs.replication")
+        resizing.require_room(bench, len(staying), int(chosen) if str(chosen).isdigit() else 1)
+
+    def has_left(self, bench: Bench, node: Node, staying: Sequence[Node]) -> bool:
+        return resizing.is_needless(bench, node)
+
+    def decommission(self, bench: Bench, leaving: Sequence[Node], staying: Sequence[Node]) -> None:
+        resizing.drain_yarn(bench, leaving)
+        resizing.drain_hdfs(bench, leaving, len(staying))
+
+    def admit(self, bench: Bench, joining: Sequence[Node]) -> None:
+        resizing.admit(bench, joining)

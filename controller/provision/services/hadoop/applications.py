@@ -1,0 +1,103 @@
+"""Start a jar on YARN, and find an application's logs."""
+
+import io
+import re
+import zipfile
+from typing import Any
+from xml.sax.saxutils import escape
+
+from provision.errors import InputError, ProvisionError
+from provision.services.base import Log
+from provision.services.bench import Bench
+from provision.services.jobs import Job, Launch, YarnTracker
+
+# Not every job parses -D and -libjars, but every job reads the site files. It gets its own.
+_RUN = """
+folder=$1 classpath=$2
+shift 2
+mkdir "$folder/conf"
+for file in "$HADOOP_CONF_DIR"/*; do ln -s "$file" "$folder/conf"; done
+for name in core hdfs yarn mapred; do
+  rm -f "$folder/conf/$name-site.xml"
+  printf '<configuration xmlns:xi="http://www.w3.org/2001/XInclude">
+    <xi:include href="file://%s"/><xi:include href="file://%s"/></configuration>' \
+    "$HADOOP_CONF_DIR/$name-site.xml" "$folder/job.xml" > "$folder/conf/$name-site.xml"
+done
+export HADOOP_CONF_DIR="$folder/conf"
+export HADOOP_CLASSPATH="$classpath${HADOOP_CLASSPATH:+:$HADOOP_CLASSPATH}"
+exec hadoop jar "$@"
+"""
+_AGGREGATED = re.compile(
+    r"^Container: (?P<container>\S+) on (?P<host>\S+)_\d+$.*?^LogType:(?P<file>\S+)$"
+    r".*?^LogContents:\n(?P<text>.*?)\n?^End of LogType:(?P=file)$",
+    re.MULTILINE | re.DOTALL,
+)
+_GATHERING = ("NOT_START", "RUNNING", "RUNNING_WITH_FAILURE")
+
+
+def launch(bench: Bench, job: Job) -> Launch:
+    jars = [lib for lib in job.libs if lib.endswith(".jar")]
+    conf = job.conf_with(
+        {
+            "mapreduce.job.tags": [job.tag],
+            "tmpjars": [f"file://{jar}" for jar in jars],
+            "tmpfiles": [f"file://{lib}" for lib in job.libs if lib not in jars],
+        }
+    )
+    properties = "".join(
+        f"<property><name>{escape(key)}</name><value>{escape(value)}</value></property>"
+        for key, value in conf.items()
+    )
+    files = {"job.xml": f"<configuration>{properties}</configuration>".encode()}
+    if job.main_class == job.own_class:
+        start = [job.file]
+    elif job.own_class:
+        # `hadoop jar` would run the manifest's class, with the chosen one as its first argument.
+        files["empty.jar"] = _empty_jar()
+        start, jars = [f"{job.folder}/empty.jar", str(job.main_class)], [job.file, *jars]
+    else:
+        start = [job.file, str(job.main_class)]
+    classpath = ":".join(jars or [job.file])
+    command = ["sh", "-ec", _RUN, "sh", job.folder, classpath, *start, *job.arguments]
+    return Launch(command, files, YarnTracker(bench, job.tag))
+
+
+def _empty_jar() -> bytes:
+    content = io.BytesIO()
+    zipfile.ZipFile(content, "w").close()
+    return content.getvalue()
+
+
+def reports(bench: Bench) -> list[dict[str, Any]]:
+    """Oldest first."""
+    found = bench.get_json("resourcemanager_web", "/ws/v1/cluster/apps")["apps"] or {}
+    return sorted(found.get("app", []), key=lambda each: each["startedTime"])
+
+
+def logs(bench: Bench, application: str) -> str | list[Log]:
+    def report() -> dict[str, Any]:
+        """Empty if a restart has made the ResourceManager forget it."""
+        return next((each for each in reports(bench) if each["id"] == application), {})
+
+    def gathering() -> str | None:
+        return "YARN gathers the logs" if report().get("logAggregationStatus") in _GATHERING else None
+
+    found = report()
+    if found.get("finalStatus") == "UNDEFINED" or found.get("logAggregationStatus") == "DISABLED":
+        return f"hadoop/logs/containers/{application}/*/*"
+    bench.wait(gathering, timeout=660)
+    try:
+        output, _ = bench.run(bench.master, "yarn", "logs", "-applicationId", application)
+    except ProvisionError:
+        if found:
+            raise
+        raise InputError(f"YARN knows no application {application}") from None
+    return [
+        Log(
+            next((n.name for n in bench.nodes if n.is_called(each["host"])), each["host"]),
+            f"{each['container']}/{each['file']}",
+            each["text"],
+        )
+        for each in _AGGREGATED.finditer(output)
+        if each["text"]
+    ]

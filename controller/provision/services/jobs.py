@@ -1,0 +1,80 @@
+"""What passes between `submit` and the services that run jobs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from provision.services.bench import Bench
+
+
+@dataclass(frozen=True)
+class Job:
+    """Its paths are those on the node, below `folder`."""
+
+    # Unique to this submission.
+    tag: str
+    folder: str
+    file: str
+    libs: Sequence[str]
+    main_class: str | None
+    # The class that the jar's manifest names.
+    own_class: str | None
+    conf: Mapping[str, str]
+    arguments: Sequence[str]
+
+    def conf_with(self, lists: Mapping[str, Sequence[str]]) -> dict[str, str]:
+        """The user's settings, with further items in some that are lists."""
+        joined = {
+            key: ",".join(filter(None, [self.conf.get(key), *items]))
+            for key, items in lists.items()
+            if items
+        }
+        return {**self.conf, **joined}
+
+
+@dataclass(frozen=True)
+class Application:
+    id: str
+    running: bool
+    failed: bool
+
+
+class Tracker:
+    """Finds the applications that one job has started."""
+
+    def watch(self, output: bytes) -> None:
+        """See a piece of what the job prints."""
+
+    def applications(self) -> list[Application]:
+        return []
+
+    def kill(self, ids: Sequence[str]) -> None:
+        """End those that outlive their driver."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: Sequence[str]
+    # Further files for the job's folder.
+    files: Mapping[str, bytes]
+    tracker: Tracker
+
+
+@dataclass(frozen=True)
+class YarnTracker(Tracker):
+    hadoop: Bench
+    tag: str
+
+    def applications(self) -> list[Application]:
+        path = f"/ws/v1/cluster/apps?applicationTags={self.tag}"
+        found = (self.hadoop.get_json("resourcemanager_web", path)["apps"] or {}).get("app", [])
+        return [
+            Application(
+                each["id"],
+                running=each["finalStatus"] == "UNDEFINED",
+                failed=each["finalStatus"] in ("FAILED", "KILLED"),
+            )
+            for each in sorted(found, key=lambda each: each["startedTime"])
+        ]
+
+    def kill(self, ids: Sequence[str]) -> None:
+        self.hadoop.run(self.hadoop.master, "yarn", "application", "-kill", *ids)

@@ -1,0 +1,115 @@
+"""The command lines of Spark's jobs and shells."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from provision.collection import properties
+from provision.errors import InputError
+from provision.services.bench import Bench
+from provision.services.jobs import Application, Job, Launch, Tracker, YarnTracker
+
+STANDALONE_ID = r"app-\d{14}-\d{4,}"
+_IPYTHON = """
+(. "$SPARK_CONF_DIR/spark-env.sh" && "$PYSPARK_PYTHON" -c 'import IPython') 2>/dev/null || {
+  echo "IPython is missing. Add ipython to Spark's python_packages, and run provision up." >&2
+  exit 1
+}
+PYSPARK_DRIVER_PYTHON_OPTS='-m IPython' exec pyspark"""
+SHELLS = {
+    "pyspark": "exec pyspark",
+    "ipython": _IPYTHON,
+    "scala": "exec spark-shell",
+    "sql": "exec spark-sql",
+}
+# Or the list of tables would be in whichever folder the shell was started from.
+_METASTORE = 'export SPARK_SUBMIT_OPTS="-Dderby.system.home=$PROVISION_WORK_DIR $SPARK_SUBMIT_OPTS"'
+
+# Spark gives a Python driver an input that nobody writes to. This one reads ours instead.
+_PYTHON = b'#!/bin/sh\nexec "${PYSPARK_PYTHON:-python3}" "$@" < "${0%/*}/stdin"\n'
+_WITH_INPUT = """
+folder=$1
+shift
+chmod +x "$folder/python" && mkfifo "$folder/stdin" || exit
+exec 3<&0
+cat <&3 2>/dev/null > "$folder/stdin" &
+PYSPARK_DRIVER_PYTHON="$folder/python" "$@"
+status=$?
+kill $! 2>/dev/null
+exit $status
+"""
+
+
+def shell(bench: Bench, name: str, chosen: Mapping[str, Any]) -> list[str]:
+    home = "hdfs:///user/$(id -un)" if "hadoop" in bench.layout else "$PROVISION_WORK_DIR"
+    conf = {"spark.log.level": "WARN", "spark.sql.warehouse.dir": f"{home}/spark-warehouse"}
+    options = "".join(f' --conf "{key}={conf[key]}"' for key in conf if key not in chosen)
+    return ["sh", "-c", f'{_METASTORE}\n{SHELLS[name]}{options} "$@"', "sh"]
+
+
+def launch(bench: Bench, job: Job, chosen: Mapping[str, Any]) -> Launch:
+    """`chosen` holds the cluster file's settings."""
+    if strays := [key for key in job.conf if not key.startswith("spark.")]:
+        raise InputError(
+            f"Spark would ignore the setting {strays[0]}",
+            hint=f"Its keys start with `spark.`, as in spark.hadoop.{strays[0]}.",
+        )
+    settings = {**chosen, **job.conf}
+    on_yarn = settings["spark.master"] == "yarn" and "hadoop" in bench.layout
+    is_detached = settings.get("spark.submit.deployMode") == "cluster"
+    if is_detached and not on_yarn:
+        raise InputError(
+            "in cluster mode, standalone Spark does not say how a job ended",
+            hint="Leave spark.submit.deployMode out, or run Spark on YARN.",
+        )
+    lists: dict[str, list[str]] = {"spark.yarn.tags": [job.tag] if on_yarn else []}
+    for lib in job.libs:
+        key = _key_for(lib)
+        # A job's own list would replace the cluster's.
+        inherited = [] if key in job.conf or key not in chosen else [properties.text(chosen[key])]
+        lists.setdefault(key, inherited).append(f"file://{lib}")
+    command = ["spark-submit", *(["--class", job.main_class] if job.main_class else [])]
+    for key, value in job.conf_with(lists).items():
+        command += ["--conf", f"{key}={value}"]
+    command += [job.file, *job.arguments]
+
+    tracker = Tracker()
+    if on_yarn:
+        tracker = YarnTracker(bench.of("hadoop"), job.tag)
+    elif not str(settings["spark.master"]).startswith("local"):
+        tracker = _Standalone(bench)
+    if job.file.endswith(".py") and not is_detached:
+        command = ["sh", "-c", _WITH_INPUT, "sh", job.folder, *command]
+    return Launch(command, {"python": _PYTHON}, tracker)
+
+
+def _key_for(lib: str) -> str:
+    if lib.endswith(".jar"):
+        return "spark.jars"
+    return "spark.submit.pyFiles" if lib.endswith((".py", ".zip", ".egg", ".whl")) else "spark.files"
+
+
+class _Standalone(Tracker):
+    """The master keeps no tags, so ours are the new applications that the job mentions."""
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._earlier = set(self._states())
+        self._mentioned: set[str] = set()
+        self._tail = ""
+
+    def watch(self, output: bytes) -> None:
+        seen = self._tail + output.decode("latin-1")
+        self._mentioned.update(re.findall(STANDALONE_ID, seen))
+        self._tail = seen[-32:]
+
+    def applications(self) -> list[Application]:
+        new = {key: state for key, state in self._states().items() if key not in self._earlier}
+        # A job whose logging is off mentions none.
+        ours = self._mentioned.intersection(new) or (set(new) if len(new) == 1 else set())
+        # An application ends with its driver, although the master may take a moment to notice.
+        return [Application(key, False, new[key] in ("FAILED", "KILLED")) for key in sorted(ours)]
+
+    def _states(self) -> dict[str, str]:
+        found = self._bench.get_json("master_web", "/json/")
+        return {each["id"]: each["state"] for each in found["activeapps"] + found["completedapps"]}
