@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from provision.collection import Daemon, least_memory_mb
 from provision.nodes import Node
-from provision.services import Service, Services
+from provision.services import Packaged, Service, Services
 
 
 class Layout:
@@ -24,7 +24,7 @@ class Layout:
         ]
         self.master = next(iter(candidates), "")
 
-        clients = {service: self._clients(service) for service in self.groups}
+        clients = {service.name: self._clients(service) for service in services.packaged}
         for service, names in clients.items():
             self.groups[service]["clients"] = names
         self._sets = {
@@ -71,14 +71,19 @@ class Layout:
     def _members(self, service: Service) -> dict[str, list[str]]:
         groups = {}
         for group, roles in service.group_roles.items():
-            names = _unique(name for role in roles for name in self._roles.get(role, ()))
+            names = self._holding(roles)
             groups[group] = names[:1] if group == "master" else names
         return groups
 
-    def _clients(self, service: str) -> list[str]:
-        users = (other.name for other in self._services.packaged if service in other.uses)
-        wanting = [self.master, *(name for user in users for name in self._nodes_of(user))]
-        members = set(self._nodes_of(service))
+    def _holding(self, roles: Iterable[str]) -> list[str]:
+        return _unique(name for role in roles for name in self._roles.get(role, ()))
+
+    def _clients(self, service: Packaged) -> list[str]:
+        wanting = [self.master, *self._holding(service.clients or ())]
+        for user in self._services.packaged:
+            if service.name in user.uses:
+                wanting += self._nodes_of(user.name) + self._holding(user.clients or ())
+        members = set(self._nodes_of(service.name))
         return _unique(name for name in wanting if name and name not in members)
 
     def _nodes_of(self, service: str) -> list[str]:

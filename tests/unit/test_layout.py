@@ -29,3 +29,14 @@ def test_nodes_get_the_tools_that_they_need_without_the_daemons():
     assert daemons(apart, "c1") == ["spark.worker"]
     assert apart.groups["cassandra"]["clients"] == ["m1"]
     assert apart.products("m2") == []
+
+
+def test_a_client_of_spark_also_gets_hadoop_and_no_daemon():
+    with_client = layout(hadoop={}, spark={"clients": "compute"}, cassandra={})
+    assert with_client.products("c1") == ["hadoop", "spark"]
+    assert daemons(with_client, "c1") == []
+
+
+def test_a_node_with_daemons_is_not_also_a_client():
+    everyone = layout(hadoop={"clients": list(ROLES)})
+    assert everyone.groups["hadoop"]["clients"] == ["m2", "c1"]

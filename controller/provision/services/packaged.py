@@ -9,7 +9,7 @@ from provision import archives
 from provision.collection import VERSION, Series, catalog, properties
 from provision.schema import context_of, refuse_all
 from provision.schema.values import Checksum, Setting, matching, source_of
-from provision.services.base import Service
+from provision.services.base import NodeRoles, Service
 from provision.services.java import JavaVersion, major
 
 Version = Annotated[str, matching(VERSION, "should be a version such as 3.5.0")]
@@ -28,7 +28,13 @@ class Packaged(Service):
     mirror: Mirror | None = None
     checksum: Checksum | None = None
     java: JavaVersion | None = None
+    clients: NodeRoles | None = None
     config: Config = {}  # noqa: RUF012 (pydantic copies it)
+
+    @field_validator("clients", mode="before")
+    @classmethod
+    def _may_be_empty(cls, clients: object) -> object:
+        return None if clients == [] else clients
 
     @field_validator("version")
     @classmethod
