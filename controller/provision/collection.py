@@ -7,7 +7,12 @@ from ansible_collections.provision.cluster.plugins.module_utils.versions import 
     is_later_series,
     numbers,
 )
-from ansible_collections.provision.cluster.plugins.plugin_utils import properties, releases
+from ansible_collections.provision.cluster.plugins.plugin_utils import (
+    launching,
+    own_files,
+    properties,
+    releases,
+)
 from ansible_collections.provision.cluster.plugins.plugin_utils.catalog import (
     DEFAULT_JAVA,
     PATH_CHARACTERS,
@@ -33,9 +38,11 @@ __all__ = [
     "Series",
     "catalog",
     "is_later_series",
+    "launching",
     "least_memory_mb",
     "machine",
     "numbers",
+    "own_files",
     "properties",
     "releases",
     "suggest",

@@ -10,7 +10,7 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils.versions import numbers
-from ..plugin_utils import properties, releases, sources
+from ..plugin_utils import launching, own_files, properties, releases, sources
 from ..plugin_utils.action import Action
 from ..plugin_utils.catalog import (
     CONTACTS,
@@ -64,6 +64,7 @@ class ActionModule(Action):
         problems = list(_value_problems(product, given))
         if state != "absent":
             problems += self._group_problems(product, groups)
+            problems += self._settings_problems(product, given) if product.files else []
         if problems:
             raise ValueError("\n".join(problems))
         leader = next(host for host in batch if host in members)
@@ -89,6 +90,19 @@ class ActionModule(Action):
                 yield "spark_mode is yarn, but Hadoop has no workers (hadoop_workers_group)"
             if bare := sorted(set(yarn).difference(*groups.values())):
                 yield f"spark_mode is yarn, so {bare[0]} must be in one of Spark's groups"
+
+    def _settings_problems(self, product: Product, given: Mapping[str, Any]) -> Iterator[str]:
+        name = product.name
+        found = {
+            "files": own_files.problems(product, given[f"{name}_files"], self.locate),
+            "env": launching.env_problems(given[f"{name}_env"]),
+        }
+        for key, problems in found.items():
+            yield from (f"{name}_{key} → {place[0]}: {problem}" for place, problem in problems)
+        try:
+            launching.jvm_options(product, given[f"{name}_jvm_options"])
+        except ValueError as error:
+            yield f"{name}_jvm_options: {error}"
 
     def _may_have_no_hosts(self, product: Product) -> bool:
         """The site playbook tries every role, and other hosts may have groups of their own."""
@@ -149,6 +163,10 @@ class ActionModule(Action):
             "jdk": jdk,
             "java_versions": [java] if java else series.java,
             "source": source,
+            "files": {
+                own_files.name_of(product, file): str(self.locate(place))
+                for file, place in given[f"{name}_files"].items()
+            },
             "connector": self._connector(source, series.cassandra_connector, given),
         }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from ansible.utils.display import Display
@@ -10,6 +11,7 @@ from ansible.utils.display import Display
 from ..module_utils.installs import install_name
 from ..module_utils.system import system_name
 from ..module_utils.versions import is_later_series, numbers
+from ..plugin_utils import launching, own_files
 from ..plugin_utils.action import Action
 from ..plugin_utils.catalog import Product, catalog
 from ..plugin_utils.java import choose_jdk
@@ -49,6 +51,7 @@ class ActionModule(Action):
             sources = [each for each in (inputs["source"], inputs["connector"], *extras) if each]
             plan |= self._service(product, node, given, cluster, plan["dir"])
             plan |= _installs(sources, node)
+            plan |= _choices(product, given, inputs["files"])
             own = f"{system_name(node['base_dir'])}-{role}"
             plan["data_dirs"] = [f"{d.rstrip('/')}/{own}" for d in given["provision_data_dirs"]]
             problems += _disk_problems(product, plan["data_dirs"], node)
@@ -84,7 +87,6 @@ class ActionModule(Action):
         shares = share(daemons, node["memory_mb"], node["cores"], node["host"])
         restart = "on-failure" if given["provision_restart_on_failure"] else "no"
         return {
-            "config": given[f"{product.name}_config"],
             "cluster": cluster,
             "quick_start": quick_start,
             "jvm_options": options,
@@ -95,6 +97,27 @@ class ActionModule(Action):
                 if daemon.product == product.name
             },
         }
+
+
+def _choices(product: Product, given: Facts, paths: Mapping[str, str]) -> dict[str, Any]:
+    """The user's settings. The roles read `config`, whichever way a key was given."""
+    name = product.name
+    texts = {file: own_files.load(product.files[file], Path(path)) for file, path in paths.items()}
+    own = {file: own_files.values(product.files[file], text) for file, text in texts.items()}
+    options = launching.jvm_options(product, given[f"{name}_jvm_options"])
+    env = given[f"{name}_env"] | launching.heap(product, options)
+    overrides = _over({product.env_file: env}, given[f"{name}_config"])
+    return {
+        "files": texts,
+        "env": env,
+        "overrides": overrides,
+        "config": _over(own, overrides),
+        "appended": launching.appended(product, options),
+    }
+
+
+def _over(lower: Facts, upper: Facts) -> dict[str, Any]:
+    return {file: {**lower.get(file, {}), **(upper.get(file) or {})} for file in {**lower, **upper}}
 
 
 def _installs(sources: list[Source], node: Facts) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from ..module_utils import folder, system
 from ..plugin_utils.action import Action
 from ..plugin_utils.catalog import ROLES, Product, catalog
 from ..plugin_utils.properties import Settings, fingerprints
+from ..plugin_utils.rendering import Draft
 
 Facts = Mapping[str, Any]
 
@@ -46,21 +47,22 @@ class ActionModule(Action):
 
         own = {f"{here}/{path}": template for path, template in (templates or {}).items()}
         files = {path: render(name) for path, name in (_standard(plan, node) | own).items()}
-        extended = []
-        for name, properties in settings.items():
-            file = product.files[name]
-            path = f"{here}/conf/{name}.{file.extension}"
-            files[path] = render(file.template, properties=properties)
-            if file.extends_stock:
+        drafts, extended = _drafts(product, plan, settings), []
+        for name, draft in drafts.items():
+            path = f"{here}/conf/{name}.{draft.file.extension}"
+            files[path] = draft.text(render)
+            if draft.file.extends_stock and draft.own is None:
                 extended.append(path)
 
         deployment = {
             "version": plan["version"],
             "uses": [*plan["homes"].values(), java_home],
-            "daemons": _describe(product, plan, node, settings, daemons or {}),
+            "daemons": _describe(product, plan, node, drafts, daemons or {}),
             "exports": exports or {},
             # The files of `conf` that we wrote keys to, with those keys.
-            "settings": {name: list(properties) for name, properties in settings.items()},
+            "settings": {name: list({**d.written, **d.appended}) for name, d in drafts.items()},
+            # Those that are the user's own, with the keys that we added unasked.
+            "replaced": {name: list(d.added) for name, d in drafts.items() if d.own is not None},
             "data_dirs": plan.get("data_dirs", []),
         }
         own_paths = [f"{node['base_dir']}/work", *(f"{here}/{name}" for name in folders)]
@@ -102,11 +104,29 @@ def _standard(plan: Facts, node: Facts) -> dict[str, str]:
     return {str(path): template for path, template in templates.items()}
 
 
+def _drafts(product: Product, plan: Facts, settings: Settings) -> dict[str, Draft]:
+    return {
+        name: Draft(
+            product.files[name],
+            settings=settings.get(name, {}),
+            chosen=plan["config"].get(name, {}),
+            overrides=plan["overrides"].get(name, {}),
+            own=plan["files"].get(name),
+            appended=plan["appended"].get(name, {}),
+        )
+        for name in {**settings, **plan.get("appended", {})}
+    }
+
+
 def _describe(
-    product: Product, plan: Facts, node: Facts, settings: Settings, daemons: Mapping[str, Facts]
+    product: Product, plan: Facts, node: Facts, drafts: Mapping[str, Draft], daemons: Facts
 ) -> dict[str, Any]:
     """This node's daemons, each with a fingerprint of all that it takes a restart to change."""
-    read, described = fingerprints(product, settings), {}
+    meanings = {name: draft.meaning for name, draft in drafts.items()}
+    if plan.get("env"):
+        # It is meant for every daemon, whoever its names would seem to be for.
+        meanings[product.env_file]["(env)"] = plan["env"]
+    read, described = fingerprints(product, meanings), {}
     for daemon in (daemon for daemon in product.daemons if daemon.name in plan["daemons"]):
         spec = {**daemons[daemon.name], "user": node["user"], "systemd": plan["systemd"]}
         inputs = [read[daemon.name], *(spec[key] for key in ("command", "env", "user", "systemd"))]

@@ -9,6 +9,8 @@ description:
   - Also returns the C(daemons), each with its C(heap_mb), its C(jvm_options) and, if it runs jobs,
     the C(memory_mb) and C(cores) that it offers. Every product that the inventory puts on the
     host gets its share.
+  - The user's settings are the texts of C(files), the C(overrides) that go on top of them, the keys
+    of both as C(config), and what is C(appended) to the variables of scripts.
 author: The provision maintainers (!UNKNOWN)
 options:
   role:

@@ -51,12 +51,21 @@ class Daemon:
 @dataclass(frozen=True)
 class SettingsFile:
     extension: str
+    syntax: str
     template: str
     readers: list[str]
     narrower: Mapping[str, list[str]] = field(default_factory=dict)
     extends_stock: bool = False
     # The role reads these back, so they can be changed but not removed.
     needed: list[str] = field(default_factory=list)
+    # Patterns for those of our keys that a file of the user's gets, if it lacks them.
+    kept: list[str] = field(default_factory=list)
+    # Key → a pattern for the value that the official file has, and that no cluster can use.
+    placeholders: Mapping[str, str] = field(default_factory=dict)
+    # Key → another that the product refuses to see beside it.
+    rivals: Mapping[str, str] = field(default_factory=dict)
+    # The variables that hold the daemons' JVM options, if this is the last script to set them.
+    jvm_variables: list[str] = field(default_factory=list)
 
     def readers_of(self, key: str) -> list[str]:
         matching = (names for pattern, names in self.narrower.items() if re.match(pattern, key))
@@ -81,6 +90,13 @@ class Product:
     consults: list[str] = field(default_factory=list)
     # Whether its nodes must all move to another series at once.
     upgrades_together: bool = False
+    # Whether its launcher honours quotes among the JVM's options, and what it takes for -Xmx.
+    reads_quotes: bool = False
+    heap_variable: str | None = None
+
+    @property
+    def env_file(self) -> str:
+        return f"{self.name}-env"
 
     @property
     def groups(self) -> list[str]:
@@ -152,9 +168,10 @@ def _load(role: Path) -> Product:
         default_mode=read(role / "defaults/main.yml").get(f"{name}_mode"),
         series={key: Series(**value) for key, value in series.items()},
         daemons=[Daemon(name, key, **value) for key, value in daemons.items()],
-        files={
-            key: SettingsFile(**{"template": f"{value['extension']}.j2", **value})
-            for key, value in files.items()
-        },
+        files={key: _settings_file(**value) for key, value in files.items()},
         **data,
     )
+
+
+def _settings_file(extension: str, **given: Any) -> SettingsFile:
+    return SettingsFile(extension, **{"syntax": extension, "template": f"{extension}.j2", **given})

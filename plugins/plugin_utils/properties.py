@@ -13,7 +13,7 @@ from .wording import unknown
 
 Settings = Mapping[str, Mapping[str, Any]]
 
-_SHELL_VARIABLE = "[A-Za-z_][A-Za-z0-9_]*"
+SHELL_VARIABLE = "[A-Za-z_][A-Za-z0-9_]*"
 _NOT_PLAIN = "takes a plain value: write nested keys with dots, and quote one that starts with {"
 
 
@@ -47,9 +47,12 @@ def problems(product: Product, config: Mapping[str, Any]) -> Iterator[tuple[tupl
         if not isinstance(properties, Mapping | None):
             yield (file,), "should be a mapping of properties to values"
             continue
+        if product.files[file].syntax == "markup":
+            yield (file,), "is not made of properties; give a whole file among the files"
+            continue
         extension = product.files[file].extension
         for key, value in (properties or {}).items():
-            pattern = _SHELL_VARIABLE if extension == "sh" else "[ -~]+"
+            pattern = SHELL_VARIABLE if extension == "sh" else "[ -~]+"
             if not (isinstance(key, str) and re.fullmatch(pattern, key)):
                 yield (file, str(key)), f"{file} cannot hold the key {key!r}"
             if value is None and key in product.files[file].needed:

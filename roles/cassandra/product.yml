@@ -4,6 +4,7 @@ release_path: cassandra/{version}/apache-cassandra-{version}-bin.tar.gz
 launcher: bin/cassandra
 main_jar_prefix: lib/(?:apache-cassandra|cassandra-all)
 notable: {asyncore: "(lib|pylib)/(py)?asyncore[-/]"}
+heap_variable: MAX_HEAP_SIZE
 
 series:
   "4.1": {latest: 4.1.10, java: [11, 8]}
@@ -13,12 +14,32 @@ daemons:
   cassandra: {group: nodes, heap: {least: 512, share: 0.125, most: 16384}, core_share: 0.25, holds_data: true}
 
 files:
-  cassandra: {extension: yaml, readers: &all [cassandra], needed: [native_transport_port, partitioner]}
-  cassandra-env: {extension: sh, template: cassandra-env.sh.j2, readers: *all, needed: [JAVA_HOME, JMX_PORT]}
-  cassandra-rackdc: {extension: properties, readers: *all}
+  cassandra:
+    extension: yaml
+    readers: &all [cassandra]
+    needed: [native_transport_port, partitioner]
+    kept: [name$, address$, port$, seed, snitch, partitioner, token, bootstrap, commitlog_sync, director]
+    placeholders:
+      listen_address: ^localhost$
+      rpc_address: ^localhost$
+      seed_provider: '''127\.0\.0\.1(:7000)?'''
+    rivals:
+      listen_address: listen_interface
+      rpc_address: rpc_interface
+      commitlog_sync_period: commitlog_sync_period_in_ms
+  cassandra-env:
+    extension: sh
+    template: cassandra-env.sh.j2
+    readers: *all
+    needed: [JAVA_HOME, JMX_PORT]
+    kept: [.]
+    placeholders: {JMX_PORT: ^7199$}
+    jvm_variables: [JVM_EXTRA_OPTS]
+  cassandra-rackdc: {extension: properties, readers: *all, kept: [.]}
   cassandra-topology: {extension: properties, readers: *all}
   commitlog_archiving: {extension: properties, readers: *all}
   jvm-server: &options {extension: options, readers: *all, extends_stock: true}
   jvm8-server: *options
   jvm11-server: *options
   jvm17-server: *options
+  logback: {extension: xml, syntax: markup, readers: *all}

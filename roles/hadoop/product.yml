@@ -20,16 +20,19 @@ daemons:
   nodemanager: {group: workers, heap: {least: 192, share: 0.02, most: 2048}, least_offer_mb: 2048}
 
 # A change restarts the file's `readers`, or those of the first `narrower` pattern that fits the key.
+# A file of the user's gets those of our keys that fit a `kept` pattern, if it lacks them.
 files:
   core-site:
     extension: xml
     readers: &all [namenode, datanode, resourcemanager, nodemanager, historyserver]
     needed: [fs.defaultFS]
+    kept: [.]
     narrower:
       net\.topology\.script\.: [namenode, resourcemanager]
   hdfs-site:
     extension: xml
     needed: [dfs.namenode.name.dir, dfs.namenode.http-address, dfs.datanode.http.address]
+    kept: [address$, hostname, dir$, exclude$]
     readers: &hdfs [namenode, datanode]
     narrower:
       dfs\.(namenode\.handler\.count|hosts|hosts\.exclude)$: [namenode]
@@ -37,6 +40,7 @@ files:
   yarn-site:
     extension: xml
     needed: [yarn.resourcemanager.webapp.address, yarn.nodemanager.webapp.address]
+    kept: ['^yarn\.(nodemanager|scheduler)\.', address$, hostname$, dir$, exclude-path$]
     readers: [resourcemanager, nodemanager, historyserver]
     narrower:
       yarn\.resourcemanager\.nodes\.: [resourcemanager]
@@ -45,11 +49,13 @@ files:
   mapred-site:
     extension: xml
     needed: [mapreduce.jobhistory.webapp.address]
+    kept: [.]
     readers: [historyserver, nodemanager]
     narrower:
       mapreduce\.jobhistory\.: [historyserver]
       (mapreduce\.(map|reduce|task|input|output)|yarn\.app)\.: []
-  capacity-scheduler: {extension: xml, readers: [resourcemanager]}
+  capacity-scheduler: {extension: xml, readers: [resourcemanager], kept: ['\.root\.']}
+  fair-scheduler: {extension: xml, syntax: markup, readers: [resourcemanager]}
   resource-types: {extension: xml, readers: *yarn}
   node-resources: {extension: xml, readers: [nodemanager]}
   hadoop-policy: {extension: xml, readers: *all}
@@ -60,6 +66,8 @@ files:
   kms-site: {extension: xml, readers: []}
   hadoop-env:
     extension: sh
+    kept: [.]
+    jvm_variables: [HDFS_NAMENODE_OPTS, HDFS_DATANODE_OPTS]
     readers: *all
     narrower: &variables
       HDFS_NAMENODE_: [namenode]
@@ -68,7 +76,11 @@ files:
       YARN_NODEMANAGER_: [nodemanager]
       MAPRED_HISTORYSERVER_: [historyserver]
       HADOOP_CLIENT_OPTS$: []
-  yarn-env: {extension: sh, readers: *yarn, narrower: *variables}
-  mapred-env: {extension: sh, readers: [historyserver]}
+  yarn-env:
+    extension: sh
+    jvm_variables: [YARN_RESOURCEMANAGER_OPTS, YARN_NODEMANAGER_OPTS]
+    readers: *yarn
+    narrower: *variables
+  mapred-env: {extension: sh, readers: [historyserver], jvm_variables: [MAPRED_HISTORYSERVER_OPTS]}
   log4j: {extension: properties, readers: *all, extends_stock: true}
   hadoop-metrics2: {extension: properties, readers: *all, extends_stock: true}

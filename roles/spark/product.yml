@@ -4,6 +4,8 @@ release_path: spark/spark-{version}/spark-{version}-bin-hadoop3.tgz
 launcher: bin/spark-class
 main_jar_prefix: jars/spark-core_(?P<scala>[\d.]+)
 consults: [hadoop_master, cassandra_nodes]
+reads_quotes: true
+heap_variable: SPARK_DAEMON_MEMORY
 
 series:
   "3.5": {latest: 3.5.10, java: [17, 11, 8], python: "3.8", cassandra_connector: 3.5.1}
@@ -21,6 +23,7 @@ files:
   spark-defaults:
     extension: conf
     needed: [spark.history.ui.port, spark.history.fs.logDirectory]
+    kept: ['^spark\.(master|history|yarn|executor|cassandra|sql|eventLog\.dir)']
     readers: &all [master, worker, history]
     narrower:
       spark\.history\.: [history]
@@ -29,6 +32,8 @@ files:
   spark-env:
     extension: sh
     needed: [SPARK_MASTER_PORT, SPARK_MASTER_WEBUI_PORT, SPARK_WORKER_WEBUI_PORT, SPARK_LOCAL_HOSTNAME]
+    kept: [.]
+    jvm_variables: [SPARK_DAEMON_JAVA_OPTS]
     readers: *all
     narrower:
       SPARK_MASTER_: [master]
@@ -38,3 +43,4 @@ files:
   log4j2: {extension: properties, readers: *all}
   metrics: {extension: properties, readers: *all}
   hive-site: {extension: xml, readers: []}
+  fairscheduler: {extension: xml, syntax: markup, readers: []}

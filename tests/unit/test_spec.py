@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 from provision import Cluster, InputError, Progress
+from provision.spec import Spec
 from support import ROOT
 
 BARE = "name: a\nresources: {master: 1, worker: 2}\n"
@@ -119,6 +120,17 @@ def test_paths_are_relative_to_the_file(read, tmp_path):
     )
 
 
+def test_a_recorded_file_loads_after_the_users_settings_have_gone(read, tmp_path):
+    (mine := tmp_path / "mine.xml").write_text("<configuration/>")
+    keys = "files: {hdfs-site.xml: mine.xml}, env: {A: 007}, jvm_options: -ea --add-opens a/b=c"
+    spec = read(BARE + f"services: {{hadoop: {{{keys}, clients: []}}}}")
+    mine.unlink()
+    assert Spec.model_validate_json(spec.model_dump_json()) == spec
+    variables = spec.services.hadoop.variables("a")
+    assert (variables["files"], variables["env"]) == ({"hdfs-site": str(mine)}, {"A": "007"})
+    assert variables["jvm_options"] == ["-ea", "--add-opens", "a/b=c"]
+
+
 def test_every_problem_is_reported_at_once_with_its_line(read):
     with pytest.raises(InputError) as refusal:
         read(
@@ -214,6 +226,23 @@ def test_every_problem_is_reported_at_once_with_its_line(read):
         (BARE + "services: {hadoop: {config: {core-site: {a: {b: c}}}}}", "plain value"),
         (BARE + "services: {hadoop: {config: {hadoop-env: {a;b: c}}}}", "cannot hold the key"),
         (BARE + "services: {hadoop: {config: {core-site: {fs.defaultFS: }}}}", "needs this"),
+        (BARE + "services: {hadoop: {clients: mastr}}", "did you mean 'master'"),
+        (BARE + "services: {hadoop: {files: {hdfs-sit.xml: a}}}", "did you mean 'hdfs-site.xml'"),
+        (BARE + "services: {hadoop: {files: {hdfs-site: lost.xml}}}", "lost.xml: No such file"),
+        (BARE + "services: {hadoop: {files: {hdfs-site: ''}}}", "should be the path of a file"),
+        (BARE + "services: {hadoop: {files: {hdfs-site: cluster.yml}}}", "not valid XML"),
+        (BARE + "services: {spark: {files: {metrics: a, metrics.properties: a}}}", "same file"),
+        (BARE + "services: {cassandra: {config: {logback: {a: b}}}}", "not made of properties"),
+        (BARE + "services: {hadoop: {env: {A-B: c}}}", "env.A-B: a variable's name"),
+        (BARE + "services: {hadoop: {env: {UID: 5}}}", "does not let this variable be set"),
+        (BARE + "services: {hadoop: {env: {A: [b]}}}", "env.A: should be text"),
+        (BARE + "services: {hadoop: {jvm_options: [-Da=b c]}}", "would split '-Da=b c'"),
+        (BARE + "services: {cassandra: {jvm_options: -Da='b c'}}", "would split '-Da=b c'"),
+        (BARE + "services: {spark: {jvm_options: [-ea -Da=b]}}", "make each word an item"),
+        (BARE + "services: {spark: {jvm_options: -Da='b}}", "no closing quotation"),
+        (BARE + "services: {spark: {jvm_options: Xss1m}}", "start with '-'"),
+        (BARE + "services: {spark: {jvm_options: -Xmx4GB}}", "should give a size"),
+        (BARE + "services: {spark: {jvm_options: {a: b}}}", "a list of options"),
         (BARE + "services: {hadoop: {}, spark: {mode: yarn, workers: master}}", "Hadoop's workers"),
     ],
 )

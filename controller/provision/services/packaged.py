@@ -1,14 +1,15 @@
 """What the services that come as an Apache archive have in common."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 from pydantic import ValidationInfo, field_validator
 
 from provision import archives
-from provision.collection import VERSION, Series, catalog, properties
+from provision.collection import VERSION, Series, catalog, launching, own_files, properties
 from provision.schema import context_of, refuse_all
-from provision.schema.values import Checksum, Setting, matching, source_of
+from provision.schema.values import Checksum, Setting, beside_file, matching, source_of
 from provision.services.base import NodeRoles, Service
 from provision.services.java import JavaVersion, major
 
@@ -30,6 +31,9 @@ class Packaged(Service):
     java: JavaVersion | None = None
     clients: NodeRoles | None = None
     config: Config = {}  # noqa: RUF012 (pydantic copies it)
+    files: dict[str, str] = {}  # noqa: RUF012
+    env: dict[str, str] = {}  # noqa: RUF012
+    jvm_options: tuple[str, ...] = ()
 
     @field_validator("clients", mode="before")
     @classmethod
@@ -77,6 +81,28 @@ class Packaged(Service):
         refuse_all(properties.problems(catalog()[cls.name], config))
         return config
 
+    @field_validator("files")
+    @classmethod
+    def _well_formed(cls, files: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+        # A cluster's record must load even when they have gone.
+        if not context_of(info):
+            return files
+        product = catalog()[cls.name]
+        paths = {name: place and str(beside_file(place, info)) for name, place in files.items()}
+        refuse_all(own_files.problems(product, paths, Path))
+        return {own_files.name_of(product, name): path for name, path in paths.items()}
+
+    @field_validator("env")
+    @classmethod
+    def _exportable(cls, env: dict[str, str]) -> dict[str, str]:
+        refuse_all(launching.env_problems(env))
+        return env
+
+    @field_validator("jvm_options", mode="before")
+    @classmethod
+    def _launchable(cls, options: object) -> list[str]:
+        return launching.jvm_options(catalog()[cls.name], options)
+
     @classmethod
     def require_fit(cls, version: str, java: str | None) -> Series:
         return catalog()[cls.name].require_fit(version, int(java) if java else None, "java")
@@ -89,4 +115,10 @@ class Packaged(Service):
         return self.version
 
     def variables(self, cluster_name: str) -> dict[str, Any]:
-        return {"java_version": self.java, "config": self.config}
+        return {
+            "java_version": self.java,
+            "config": self.config,
+            "files": self.files,
+            "env": self.env,
+            "jvm_options": list(self.jvm_options),
+        }

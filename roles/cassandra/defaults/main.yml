@@ -7,6 +7,9 @@ cassandra_checksum: null
 cassandra_mirror: null
 cassandra_java_version: null
 cassandra_config: {}
+cassandra_files: {}
+cassandra_env: {}
+cassandra_jvm_options: []
 cassandra_cluster_name: provision
 cassandra_datacenter: datacenter1
 cassandra_rack: rack1

@@ -27,6 +27,15 @@ argument_specs:
       cassandra_config:
         type: dict
         description: File, less its extension, to property to value. Wins over the role's settings; a null removes one.
+      cassandra_files:
+        type: dict
+        description: Settings file to a file on the controller that replaces it, and is no template. The role adds only what the cluster needs.
+      cassandra_env:
+        type: dict
+        description: Environment variables for the daemons, which go into C(cassandra-env.sh) as plain text.
+      cassandra_jvm_options:
+        type: raw
+        description: Further options for the daemons' JVMs, as a list or as text that is split as a shell would.
       cassandra_cluster_name:
         type: str
         description: The ring's name. Like the next two, it can't change once the node holds data.

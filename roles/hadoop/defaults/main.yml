@@ -7,6 +7,9 @@ hadoop_checksum: null
 hadoop_mirror: null
 hadoop_java_version: null
 hadoop_config: {}
+hadoop_files: {}
+hadoop_env: {}
+hadoop_jvm_options: []
 hadoop_rack: null
 hadoop_master_group: hadoop_master
 hadoop_workers_group: hadoop_workers

@@ -27,6 +27,15 @@ argument_specs:
       hadoop_config:
         type: dict
         description: File, less its extension, to property to value. Wins over the role's settings; a null removes one.
+      hadoop_files:
+        type: dict
+        description: Settings file to a file on the controller that replaces it, and is no template. The role adds only what the cluster needs.
+      hadoop_env:
+        type: dict
+        description: Environment variables for the daemons, which go into C(hadoop-env.sh) as plain text.
+      hadoop_jvm_options:
+        type: raw
+        description: Further options for the daemons' JVMs, as a list or as text that is split as a shell would.
       hadoop_rack:
         type: str
         description: The node's rack in HDFS and YARN, as one name. Set it in the inventory. Null means C(default-rack).

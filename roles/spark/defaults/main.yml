@@ -7,6 +7,9 @@ spark_checksum: null
 spark_mirror: null
 spark_java_version: null
 spark_config: {}
+spark_files: {}
+spark_env: {}
+spark_jvm_options: []
 spark_mode: standalone
 spark_connector: true
 spark_connector_jar: null

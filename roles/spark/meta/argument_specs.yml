@@ -27,6 +27,15 @@ argument_specs:
       spark_config:
         type: dict
         description: File, less its extension, to property to value. Wins over the role's settings; a null removes one.
+      spark_files:
+        type: dict
+        description: Settings file to a file on the controller that replaces it, and is no template. The role adds only what the cluster needs.
+      spark_env:
+        type: dict
+        description: Environment variables for the daemons, which go into C(spark-env.sh) as plain text.
+      spark_jvm_options:
+        type: raw
+        description: Further options for the daemons' JVMs, as a list or as text that is split as a shell would.
       spark_mode:
         type: str
         choices: [standalone, yarn]

@@ -1,0 +1,227 @@
+"""Read the keys of a settings file that a user wrote, and change some while the rest stays."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+from xml.dom import minidom
+from xml.parsers.expat import ExpatError
+
+import yaml
+
+from .properties import text as spelt
+
+
+class Syntax:
+    def read(self, text: str) -> dict[str, Any]:
+        """The keys that have a value. Raises ValueError if the text is malformed."""
+        raise NotImplementedError
+
+    def edit(self, text: str, dropped: Collection[str], addition: str) -> str:
+        """The text without the `dropped` keys, and with those of a second file."""
+        raise NotImplementedError
+
+    def says_more(self, text: str) -> bool:
+        """Whether the text may mean more than `read` tells."""
+        return True
+
+
+class Markup(Syntax):
+    """XML that is not made of properties."""
+
+    def read(self, text: str) -> dict[str, Any]:
+        _document(text)
+        return {}
+
+
+class Xml(Syntax):
+    def read(self, text: str) -> dict[str, Any]:
+        pairs = ((_field(each, "name"), _field(each, "value")) for each in self._properties(text))
+        return {name: value for name, value in pairs if value}
+
+    def edit(self, text: str, dropped: Collection[str], addition: str) -> str:
+        document = _document(text)
+        for each in document.getElementsByTagName("property"):
+            if each.parentNode and _field(each, "name") in dropped:
+                each.parentNode.removeChild(each)
+        root, ours = (
+            each.getElementsByTagName("configuration")[0]
+            for each in (document, _document(addition))
+        )
+        for node in list(ours.childNodes):
+            root.appendChild(node)
+        parts = [
+            '<?xml version="1.0" encoding="UTF-8"?>',
+            *(n.toxml() for n in document.childNodes),
+        ]
+        return "\n".join(parts) + "\n"
+
+    def says_more(self, text: str) -> bool:
+        return bool(re.search(r"<final\b|\bfinal=|<(\w+:)?include\b", text))
+
+    def _properties(self, text: str) -> list[minidom.Element]:
+        root = _document(text).documentElement
+        if not root or root.tagName != "configuration":
+            raise ValueError("its outermost element should be <configuration>")
+        found = root.getElementsByTagName("property")
+        if not all(_field(each, "name") for each in found):
+            raise ValueError("it has a <property> without a <name>")
+        return list(found)
+
+
+def _document(text: str) -> minidom.Document:
+    try:
+        return minidom.parseString(text)
+    except ExpatError as error:
+        raise ValueError(f"it is not valid XML: {error}") from None
+
+
+def _field(element: minidom.Element, name: str) -> str:
+    parts = (part for child in element.getElementsByTagName(name) for part in child.childNodes)
+    inner = "".join(part.data for part in parts if isinstance(part, minidom.Text))
+    return (inner or element.getAttribute(name)).strip()
+
+
+class Yaml(Syntax):
+    def read(self, text: str) -> dict[str, Any]:
+        given = {str(key): value for key, value in self._load(text).items() if value is not None}
+        try:
+            # By way of JSON, as a task's result can hold no dates.
+            return dict(json.loads(json.dumps(given, default=str)))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"it is not plain data: {error}") from None
+
+    def edit(self, text: str, dropped: Collection[str], addition: str) -> str:
+        added = self._load(addition)
+        wanted = {k: v for k, v in self._load(text).items() if k not in dropped} | added
+        lines, root = text.split("\n"), yaml.compose(text, yaml.SafeLoader)
+        keys = [(key.value, key.start_mark.line) for key, _value in root.value] if root else []
+        for (key, start), (_next, end) in reversed(list(pairwise([*keys, ("", len(lines))]))):
+            if key in dropped:
+                lines[start:end] = [line for line in lines[start:end] if line[:1] in ("#", "")]
+        edited = "\n".join(lines) + (addition if added else "")
+        with suppress(ValueError):
+            if self._load(edited) == wanted:
+                return edited
+        # Its keys don't each start a line, or one that went had an anchor.
+        return yaml.safe_dump(wanted, sort_keys=False)
+
+    def says_more(self, text: str) -> bool:
+        return False
+
+    def _load(self, text: str) -> dict[Any, Any]:
+        try:
+            data = yaml.safe_load(text)
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            raise ValueError(f"it is not valid YAML: {error.problem}: line {line}") from None
+        except (yaml.YAMLError, RecursionError) as error:
+            raise ValueError(f"it is not valid YAML: {error}") from None
+        if not isinstance(data, dict | None):
+            raise ValueError("it should hold `key: value` lines")
+        return data or {}
+
+
+class Properties(Syntax):
+    """As java.util.Properties reads them."""
+
+    _LINE = re.compile(r"[ \t\f]*(?:[#!].*|(?P<entry>(?:\\[\s\S]|[^\\\n])*))\n")
+    _ENTRY = re.compile(r"((?:\\.|[^\\=: \t\f])*)[ \t\f]*[=:]?[ \t\f]*(.*)")
+
+    def read(self, text: str) -> dict[str, Any]:
+        if text.lstrip().startswith("<"):
+            raise ValueError("it should hold properties, not XML")
+        return {key: value for _line, key, value in self._entries(text) if key}
+
+    def edit(self, text: str, dropped: Collection[str], addition: str) -> str:
+        kept = (line for line, key, _value in self._entries(text) if key not in dropped)
+        return "".join(kept) + addition
+
+    def says_more(self, text: str) -> bool:
+        return False
+
+    def _entries(self, text: str) -> Iterator[tuple[str, str, str]]:
+        # The empty line ends an entry whose last line ends in a backslash.
+        for line in self._LINE.finditer(text + "\n"):
+            joined = re.sub(r"(\\\\)|\\\n[ \t\f]*", r"\1", line["entry"] or "")
+            try:
+                key, value = map(_unescaped, self._ENTRY.findall(joined)[0])
+            except ValueError as error:
+                number = text.count("\n", 0, line.start()) + 1
+                raise ValueError(f"{error}: line {number}") from None
+            yield line[0], key, value.strip()
+
+
+def _unescaped(text: str) -> str:
+    def character(escape: re.Match[str]) -> str:
+        if escape[1] == "u":
+            raise ValueError(r"it has a \u without four hexadecimal digits")
+        if len(escape[1]) > 1:
+            return chr(int(escape[1][1:], 16))
+        return {"t": "\t", "n": "\n", "r": "\r", "f": "\f"}.get(escape[1], escape[1])
+
+    units = re.sub(r"\\(u[0-9A-Fa-f]{4}|.)", character, text)
+    return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+class Options(Syntax):
+    """A JVM's, one to a line."""
+
+    def read(self, text: str) -> dict[str, Any]:
+        for number, line in enumerate(text.split("\n"), 1):
+            if not re.match(r"-|\s*(#|$)", line):
+                raise ValueError(f"the launcher skips what does not start with `-`: line {number}")
+        return {}
+
+    def edit(self, text: str, dropped: Collection[str], addition: str) -> str:
+        lines = text.splitlines(keepends=True)
+        kept = (x for x in lines if not {x.strip(), x.partition("=")[0]}.intersection(dropped))
+        return "".join(kept) + addition
+
+
+class Shell(Syntax):
+    """Only an assignment of plain text, on a line of its own and not indented, counts as a key."""
+
+    _ASSIGNMENT = re.compile(
+        r"""^(?:export +)?([A-Za-z_]\w*)=('[^'\n]*'|"[^"$`\\\n]*"|[\w@%+=:,./-]*)(?: +#.*| *)$""",
+        re.MULTILINE,
+    )
+
+    def read(self, text: str) -> dict[str, Any]:
+        if bash := shutil.which("bash"):
+            parsed = subprocess.run([bash, "-n"], input=text.encode(), capture_output=True)
+            if parsed.returncode:
+                cause = parsed.stderr.decode(errors="replace").partition("\n")[0]
+                raise ValueError(f"it is not a valid script: {cause.partition(': ')[2]}")
+        return {name: "".join(shlex.split(word)) for name, word in self._ASSIGNMENT.findall(text)}
+
+    def reassign(self, text: str, values: Mapping[str, Any]) -> str:
+        """In place, since the lines below an assignment may use its value."""
+
+        def line(found: re.Match[str]) -> str:
+            name = found[1]
+            if name not in values:
+                return found[0]
+            if values[name] is None:
+                return f"unset {name}"
+            return f"{name}={shlex.quote(spelt(values[name]))}"
+
+        return self._ASSIGNMENT.sub(line, text)
+
+
+SYNTAXES: Mapping[str, Syntax] = {
+    "conf": Properties(),
+    "markup": Markup(),
+    "options": Options(),
+    "properties": Properties(),
+    "sh": Shell(),
+    "xml": Xml(),
+    "yaml": Yaml(),
+}
