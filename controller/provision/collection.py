@@ -12,6 +12,7 @@ from ansible_collections.provision.cluster.plugins.plugin_utils import (
     own_files,
     properties,
     releases,
+    wheels,
 )
 from ansible_collections.provision.cluster.plugins.plugin_utils.catalog import (
     DEFAULT_JAVA,
@@ -47,6 +48,7 @@ __all__ = [
     "releases",
     "suggest",
     "unknown",
+    "wheels",
 ]
 
 SITE = "provision.cluster.site"

@@ -10,7 +10,7 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils.versions import numbers
-from ..plugin_utils import launching, own_files, properties, releases, sources
+from ..plugin_utils import launching, own_files, properties, releases, sources, wheels
 from ..plugin_utils.action import Action
 from ..plugin_utils.catalog import (
     CONTACTS,
@@ -168,7 +168,14 @@ class ActionModule(Action):
                 for file, place in given[f"{name}_files"].items()
             },
             "connector": self._connector(source, series.cassandra_connector, given),
+            "packages": [self._package(each) for each in given.get("spark_python_packages", ())],
         }
+
+    def _package(self, package: str) -> str:
+        try:
+            return wheels.checked(package, self.locate)
+        except ValueError as error:
+            raise ValueError(f"spark_python_packages → {package}: {error}") from None
 
     def _own_archive(self, name: str, given: Mapping[str, Any]) -> Source | None:
         place = given[f"{name}_archive"]

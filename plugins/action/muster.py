@@ -7,6 +7,7 @@ from statistics import mean
 from typing import Any
 
 from ..module_utils.versions import numbers
+from ..plugin_utils import wheels
 from ..plugin_utils.action import Action
 from ..plugin_utils.catalog import CONTACTS, Product, catalog
 from ..plugin_utils.racks import rack_table
@@ -31,6 +32,9 @@ class ActionModule(Action):
         if not groups or set(states.values()) == {"absent"}:
             return {}
         _require_apart(nodes)
+        # The plans then find it cached. Left to them, every host would wait for its own failure.
+        if packages := self.variables.get("__common_inputs").get("packages"):
+            wheels.bundle(packages, wheels.Target.of(self.variables.get("provision_node")))
         consulted = {group: self._nodes(group, CONTACTS) for group in product.consults}
 
         def runs(node: Node, group: str) -> bool:

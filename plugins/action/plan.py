@@ -11,7 +11,7 @@ from ansible.utils.display import Display
 from ..module_utils.installs import install_name
 from ..module_utils.system import system_name
 from ..module_utils.versions import is_later_series, numbers
-from ..plugin_utils import launching, own_files
+from ..plugin_utils import launching, own_files, wheels
 from ..plugin_utils.action import Action
 from ..plugin_utils.catalog import Product, catalog
 from ..plugin_utils.java import choose_jdk
@@ -49,9 +49,13 @@ class ActionModule(Action):
         if product.daemons:
             cluster = self.variables.result(inputs["leader"], "__common_muster")
             sources = [each for each in (inputs["source"], inputs["connector"], *extras) if each]
+            if inputs["packages"]:
+                sources.append(wheels.bundle(inputs["packages"], wheels.Target.of(node)))
             plan |= self._service(product, node, given, cluster, plan["dir"])
             plan |= _installs(sources, node)
             plan |= _choices(product, given, inputs["files"])
+            if home := plan["homes"].get("python"):
+                plan["appended"].setdefault(product.env_file, {})["PYTHONPATH"] = f":{home}"
             own = f"{system_name(node['base_dir'])}-{role}"
             plan["data_dirs"] = [f"{d.rstrip('/')}/{own}" for d in given["provision_data_dirs"]]
             problems += _disk_problems(product, plan["data_dirs"], node)

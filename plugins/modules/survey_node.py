@@ -193,6 +193,7 @@ def main() -> None:
         architecture=platform.machine(),
         memory_mb=params["memory_mb"] or machine.memory_mb(),
         cores=params["cores"] or machine.cores(),
+        glibc=dict([platform.libc_ver()]).get("glibc"),
         python=sys.executable,
         python_version=platform.python_version(),
         has_logrotate=bool(shutil.which("logrotate", path=SYSTEM_PATH)),

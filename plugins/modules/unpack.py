@@ -10,7 +10,7 @@ description:
 author: The provision maintainers (!UNKNOWN)
 options:
   product:
-    description: What the archive holds; it begins the folder's name.
+    description: What the archive holds; it begins the folder's name. V(python) is compiled.
     type: str
     required: true
   checksum:
@@ -55,6 +55,7 @@ EXAMPLES = """
 import fcntl
 import os
 import shutil
+import sys
 from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
@@ -79,6 +80,10 @@ def unpack(module: AnsibleModule, archive: str, home: Path) -> None:
             return
         tar = ["tar", "--no-same-owner", "--no-same-permissions", "-xf", archive, "-C", str(draft)]
         module.run_command(tar, check_rc=True, expand_user_and_vars=False)
+        if module.params["product"] == "python":
+            # Jobs can't write here, and would compile each module at every start. Packages may
+            # hold files that don't compile, so a failure is none.
+            module.run_command([sys.executable, "-I", "-m", "compileall", "-q", str(draft)])
         # The service user has to read it, whatever the modes inside the archive.
         module.run_command(["chmod", "-R", "u+w,a+rX", str(draft)], check_rc=True)
         folders = [entry for entry in draft.iterdir() if entry.is_dir()]

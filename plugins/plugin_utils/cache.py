@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 def remembered(key: object, learn: Callable[[], Any]) -> Any:
-    return json.loads(_once(key, lambda draft: draft.write_text(json.dumps(learn()))).read_bytes())
+    return json.loads(once(key, lambda draft: draft.write_text(json.dumps(learn()))).read_bytes())
 
 
 def download(urls: Sequence[str], checksum: str | None) -> Path:
@@ -34,7 +34,7 @@ def download(urls: Sequence[str], checksum: str | None) -> Path:
         if checksum and (actual := digest(draft, checksum.partition(":")[0])) != checksum:
             raise ValueError(f"its checksum is {actual}, not {checksum}")
 
-    return _once(checksum or urls[0], lambda draft: first_of(urls, lambda url: save(url, draft)))
+    return once(checksum or urls[0], lambda draft: first_of(urls, lambda url: save(url, draft)))
 
 
 def text(url: str) -> str:
@@ -62,12 +62,16 @@ def _open(url: str) -> Any:
     return open_url(url, timeout=60, decompress=False)
 
 
-def _once(key: object, make: Callable[[Path], object]) -> Path:
-    """Ansible asks for every host at once, and one of its workers does the work."""
+def folder() -> Path:
     home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    folder = Path(os.environ.get("PROVISION_CACHE") or f"{home}/provision", "roles").expanduser()
-    path = folder.absolute() / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
-    folder.mkdir(parents=True, exist_ok=True)
+    chosen = os.environ.get("PROVISION_CACHE") or f"{home}/provision"
+    return Path(chosen, "roles").expanduser().absolute()
+
+
+def once(key: object, make: Callable[[Path], object]) -> Path:
+    """Ansible asks for every host at once, and one of its workers does the work."""
+    path = folder() / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
+    path.parent.mkdir(parents=True, exist_ok=True)
     with path.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not path.exists():

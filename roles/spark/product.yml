@@ -40,6 +40,7 @@ files:
       SPARK_WORKER_: [worker]
       SPARK_HISTORY_: [history]
       PYSPARK_: []
+      PYTHONPATH: [worker]
   log4j2: {extension: properties, readers: *all}
   metrics: {extension: properties, readers: *all}
   hive-site: {extension: xml, readers: []}

@@ -64,7 +64,8 @@ def test_hadoop(play, archive):
 
     files, record = play.files(), deployment(play, "hadoop")
     assert files["n1/hadoop/conf/log4j.properties"] == log4j.encode()
-    assert b"<!-- {{ mine }} -->" in (written := files["n1/hadoop/conf/hdfs-site.xml"])
+    written = files["n1/hadoop/conf/hdfs-site.xml"]
+    assert b"<!-- {{ mine }} -->" in written
     pairs = [(p[0].text, p[1].text) for p in ElementTree.fromstring(written)]
     added = record["replaced"]["hdfs-site"]
     assert [pair for pair in pairs if pair[0] not in added] == [

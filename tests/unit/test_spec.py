@@ -243,6 +243,9 @@ def test_every_problem_is_reported_at_once_with_its_line(read):
         (BARE + "services: {spark: {jvm_options: Xss1m}}", "start with '-'"),
         (BARE + "services: {spark: {jvm_options: -Xmx4GB}}", "should give a size"),
         (BARE + "services: {spark: {jvm_options: {a: b}}}", "a list of options"),
+        (BARE + "services: {spark: {python_packages: [numpy=2]}}", "should be a requirement"),
+        (BARE + "services: {spark: {python_packages: --pre}}", "should be a requirement"),
+        (BARE + "services: {spark: {python_packages: [lost.whl]}}", "there is no file"),
         (BARE + "services: {hadoop: {}, spark: {mode: yarn, workers: master}}", "Hadoop's workers"),
     ],
 )

@@ -1,13 +1,13 @@
 """The archives that a file needs."""
 
 import platform
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from provision import archives
 from provision.archives import Archive
-from provision.collection import DEFAULT_JAVA, machine, releases
+from provision.collection import DEFAULT_JAVA, machine, releases, wheels
 from provision.errors import InputError, ProvisionError
 from provision.progress import Progress
 from provision.remote.shell import in_parallel
@@ -40,6 +40,9 @@ def fetch_archives(spec: Spec, progress: Progress) -> Supplies:
 
     with progress.phase("Fetching archives"):
         here = platform.machine() if spec.provider.type == "local" else None
+        if spec.services.spark and spec.services.spark.python_packages:
+            progress.update("asking pip for Spark's Python packages")
+            _fetch_packages(spec.services.spark.python_packages, here)
         services, java = spec.services.packaged, spec.services.java
         fetched = {archive.product: archive for archive in in_parallel(fetch, services)}
         if java and java.source and java.has_own_archive:
@@ -60,6 +63,18 @@ def fetch_archives(spec: Spec, progress: Progress) -> Supplies:
             lacking.discard(int(major_of(fetched["java"])))
         jdks = tuple(fetch_jdk(spec, version, here, progress) for version in sorted(lacking))
         return Supplies(fetched, jdks, connector)
+
+
+def _fetch_packages(packages: Sequence[str], here: str | None) -> None:
+    """The role fetches for the Python of remote nodes. A misspelt name should not cost a job."""
+    try:
+        if here:
+            glibc = dict([platform.libc_ver()]).get("glibc")
+            wheels.bundle(packages, wheels.Target(platform.python_version(), here, glibc))
+        else:
+            in_parallel(wheels.require_listed, packages)
+    except ValueError as error:
+        raise InputError(f"services.spark.python_packages: {error}") from None
 
 
 def _fetch_connector(spec: Spec, fetched: Mapping[str, Archive], progress: Progress) -> Path | None:

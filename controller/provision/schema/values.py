@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
-from provision.collection import releases, unknown
+from provision.collection import releases, unknown, wheels
 from provision.schema.document import Unquoted
 from provision.schema.model import context_of
 
@@ -81,6 +82,10 @@ def source_of(*words: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _package(text: str, info: ValidationInfo) -> str:
+    return wheels.checked(text, partial(existing_file, info=info)) if context_of(info) else text
+
+
 def _as_typed(value: Any) -> Any:
     """Numbers and booleans become such only if they would be written back unchanged."""
     if isinstance(value, dict):
@@ -103,6 +108,7 @@ def _as_typed(value: Any) -> Any:
 File = Annotated[Path, AfterValidator(existing_file)]
 Checksum = Annotated[str, AfterValidator(releases.checksum)]
 Setting = Annotated[Any, AfterValidator(_as_typed)]
+Packages = Annotated[tuple[Annotated[str, AfterValidator(_package)], ...], BeforeValidator(as_list)]
 # What OAR's SQL, a folder's name and a host's name can all take.
 Label = Annotated[
     str,

@@ -9,7 +9,7 @@ from pydantic import ValidationInfo, field_validator, model_validator
 from provision import archives
 from provision.errors import ProvisionError
 from provision.schema import context_of
-from provision.schema.values import as_list, one_of
+from provision.schema.values import Packages, as_list, one_of
 from provision.services.base import Bench, NodeRoles
 from provision.services.packaged import Packaged
 
@@ -48,6 +48,7 @@ class Spark(Packaged):
     workers: NodeRoles = ("worker",)
     # Whether jobs get the Cassandra connector, where there is a ring and one for this Spark.
     connector: bool = True
+    python_packages: Packages = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -83,7 +84,12 @@ class Spark(Packaged):
         return {"master": self.master, "workers": self.workers}
 
     def variables(self, cluster_name: str) -> dict[str, Any]:
-        return {**super().variables(cluster_name), "mode": self.mode, "connector": self.connector}
+        return {
+            **super().variables(cluster_name),
+            "mode": self.mode,
+            "connector": self.connector,
+            "python_packages": list(self.python_packages),
+        }
 
     def check(self, bench: Bench) -> str:
         workers = len(bench.groups["workers"])

@@ -10,6 +10,7 @@ spark_config: {}
 spark_files: {}
 spark_env: {}
 spark_jvm_options: []
+spark_python_packages: []
 spark_mode: standalone
 spark_connector: true
 spark_connector_jar: null

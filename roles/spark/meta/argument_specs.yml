@@ -36,6 +36,10 @@ argument_specs:
       spark_jvm_options:
         type: raw
         description: Further options for the daemons' JVMs, as a list or as text that is split as a shell would.
+      spark_python_packages:
+        type: list
+        elements: str
+        description: Requirements and paths of wheels, for drivers and executors. The controller's pip fetches them for each node's Python.
       spark_mode:
         type: str
         choices: [standalone, yarn]

@@ -3,9 +3,11 @@
 import hashlib
 import io
 import tarfile
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 from provision.progress import Progress
 
@@ -35,6 +37,18 @@ def layout(product="hadoop", version="3.5.0", *, top="top", content=b"") -> dict
 def jdk(version="17.0.15", architecture="x86_64") -> bytes:
     release = f'JAVA_VERSION="{version}"\nOS_ARCH="{architecture}"\n'
     return tarball({"jdk/bin/java": b"", "jdk/release": release.encode()})
+
+
+def wheel(folder: Path, name: str, *needs: str, tag="py3-none-any", code="") -> Path:
+    path = folder / f"{name}-1.0-{tag}.whl"
+    metadata = ["Metadata-Version: 2.1", f"Name: {name}", "Version: 1.0"]
+    metadata += [f"Requires-Dist: {need}" for need in needs]
+    with zipfile.ZipFile(path, "w") as packed:
+        packed.writestr(f"{name}.py", code)
+        packed.writestr(f"{name}-1.0.dist-info/METADATA", "\n".join(metadata))
+        packed.writestr(f"{name}-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        packed.writestr(f"{name}-1.0.dist-info/RECORD", "")
+    return path
 
 
 def sha(algorithm: str, content: bytes) -> str:

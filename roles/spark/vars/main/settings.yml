@@ -53,6 +53,8 @@ __spark_mode_defaults:
       spark.yarn.appMasterEnv.JAVA_HOME: "{{ __spark_java_home }}"
       spark.yarn.appMasterEnv.SPARK_LOCAL_IP: $NM_HOST
       spark.yarn.appMasterEnv.SPARK_LOCAL_HOSTNAME: $NM_HOST
+      spark.yarn.appMasterEnv.PYTHONPATH: "{{ __spark_plan.homes.python | default(none) }}"
+      spark.executorEnv.PYTHONPATH: "{{ __spark_plan.homes.python | default(none) }}"
       spark.executorEnv.JAVA_HOME: "{{ __spark_java_home }}"
       spark.executorEnv.SPARK_LOCAL_IP: $NM_HOST
       spark.executorEnv.SPARK_LOCAL_HOSTNAME: $NM_HOST

@@ -1,0 +1,179 @@
+"""Python packages as one archive, made on the controller, for nodes without pip or a network."""
+
+from __future__ import annotations
+
+import gzip
+import json
+import os
+import re
+import subprocess
+import sys
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import parse_wheel_filename
+
+from ..module_utils.versions import numbers
+from . import cache
+from .sources import Source
+
+# pip picks wheels for another Python, but would judge markers, and so dependencies, by this one.
+_PIP = """
+import json, runpy, sys
+from pip._vendor.packaging import markers
+theirs = {**markers.default_environment(), **json.loads(sys.argv.pop(1))}
+markers.default_environment = theirs.copy
+runpy.run_module("pip", run_name="__main__")
+"""
+# The scripts name the controller's Python, and the others would hide Spark's own on YARN.
+_LEFT_OUT = ("bin", "pyspark", "py4j")
+_HINT = "Check its spelling and version, the network, and pip's index (`pip config list`)."
+
+
+@dataclass(frozen=True)
+class Target:
+    python: str
+    architecture: str
+    # None stands for musl.
+    glibc: str | None
+
+    @classmethod
+    def of(cls, node: Mapping[str, Any]) -> Target:
+        python = ".".join(map(str, numbers(node["python_version"])[:3]))
+        return cls(python, node["architecture"], node["glibc"])
+
+    @property
+    def options(self) -> list[str]:
+        systems = ["musllinux_1_2", "musllinux_1_1"]
+        if self.glibc:
+            systems = [f"manylinux_2_{minor}" for minor in range(numbers(self.glibc)[1], 4, -1)]
+            systems.append("manylinux2014")
+        platforms = [f"--platform={system}_{self.architecture}" for system in (*systems, "linux")]
+        return [f"--python-version={self.python}", "--implementation=cp", *platforms]
+
+    @property
+    def markers(self) -> dict[str, str]:
+        return {
+            "python_version": ".".join(self.python.split(".")[:2]),
+            "python_full_version": self.python,
+            "implementation_version": self.python,
+            "platform_machine": self.architecture,
+            "platform_system": "Linux",
+            "sys_platform": "linux",
+        }
+
+
+def checked(package: str, locate: Callable[[str], Path]) -> str:
+    """A requirement as it is, or a wheel's whole path. Raises ValueError if it is neither."""
+    if _is_wheel(package):
+        path = locate(package)
+        parse_wheel_filename(path.name)
+        if not zipfile.is_zipfile(path):
+            raise ValueError(f"{path} is damaged, or not a wheel")
+        return str(path)
+    try:
+        Requirement(package)
+    except InvalidRequirement:
+        raise ValueError(
+            f"{package!r} should be a requirement such as numpy>=2, or the path of a wheel"
+        ) from None
+    return package
+
+
+def require_listed(package: str) -> None:
+    """What can be told before the nodes are known: whether the index has that name at all."""
+    if _is_wheel(package) or (requirement := Requirement(package)).url or requirement.marker:
+        return
+
+    def ask() -> None:
+        done = _pip(
+            "index", "versions", "-vv", "--pre", "--ignore-requires-python", requirement.name
+        )
+        if done.returncode and "none of the wheel's tags" not in done.stdout:
+            raise ValueError(f"pip finds no package {requirement.name!r}. {_HINT}")
+
+    cache.remembered(["listed", requirement.name], ask)
+
+
+def bundle(packages: Sequence[str], target: Target) -> Source:
+    """Versions are chosen once for a list and a target, so a later run changes nothing."""
+    wanted = sorted(set(packages))
+    editions = [cache.digest(Path(each), "sha256") if _is_wheel(each) else each for each in wanted]
+
+    def make(draft: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=draft.parent) as scratch:
+            _pack(_install(wanted, target, Path(scratch)), draft)
+
+    path = cache.once(["python", editions, astuple(target)], make)
+    edition = [str(path), path.stat().st_mtime_ns]
+    checksum = cache.remembered(edition, lambda: cache.digest(path, "sha256"))
+    return Source(product="python", version="", checksum=checksum, path=str(path))
+
+
+def _is_wheel(package: str) -> bool:
+    return package.endswith(".whl") and "://" not in package
+
+
+def _install(packages: Sequence[str], target: Target, scratch: Path) -> Path:
+    home, built, tried = scratch / "python", scratch / "built", set()
+    home.mkdir()
+    built.mkdir()
+    options = ["--no-user", "--no-compile", "--no-warn-conflicts", "--only-binary=:all:"]
+    options += [f"--target={home}", f"--find-links={built.as_uri()}", *target.options]
+    while (done := _pip("install", *options, *packages, markers=target.markers)).returncode:
+        lacking = re.search(r"No matching distribution found for ([^;\n]+)", done.stderr)
+        # A package that comes only as source will do if it builds into a wheel that fits.
+        if lacking and lacking[1] not in tried:
+            tried.add(lacking[1])
+            if not _pip("wheel", "--no-deps", f"--wheel-dir={built}", lacking[1]).returncode:
+                continue
+        place = f"Python {target.python} on {target.architecture}"
+        heading = f"pip cannot install the packages for {place}:"
+        if lacking:
+            heading = f"pip finds no {lacking[1]!r} for {place}. {_HINT}"
+        said = [line[:300] for line in done.stderr.splitlines() if line.strip()]
+        raise ValueError("\n".join([heading, *said[-6:]]))
+    return home
+
+
+def _pip(
+    *arguments: str, markers: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
+    ours = {
+        "PIP_CACHE_DIR": str(cache.folder() / "pip"),
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        "PIP_NO_INPUT": "1",
+        "PIP_REQUIRE_VIRTUALENV": "0",
+    }
+    return subprocess.run(
+        [sys.executable, "-P", "-c", _PIP, json.dumps(markers or {}), *arguments],
+        env=os.environ | ours,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+
+
+def _pack(home: Path, archive: Path) -> None:
+    """Without times or owners, so that the same packages make the same install."""
+
+    def plain(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+        if member.name.removeprefix(f"{home.name}/") in _LEFT_OUT:
+            return None
+        member.mtime = member.uid = member.gid = 0
+        member.uname = member.gname = ""
+        return member
+
+    with (
+        archive.open("wb") as file,
+        gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed,
+        tarfile.open(fileobj=packed, mode="w") as tar,
+    ):
+        tar.add(home, home.name, filter=plain)
