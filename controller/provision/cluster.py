@@ -2,35 +2,31 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-from provision import health, inventory, lifecycle, schema
+from provision import health, inventory, lifecycle
 from provision.daily.usage import with_usage
+from provision.errors import InputError
 from provision.handle import read_spec
-from provision.live import LiveCluster
-from provision.errors import InputError, ProvisionError
 from provision.health import JobStatus, Status
 from provision.lifecycle import testbed
 from provision.lifecycle.check import Check, check
 from provision.lifecycle.plan import Plan, plan
 from provision.lifecycle.testbed import Slot
 from provision.lifecycle.topology import Topology, topology
+from provision.live import LiveCluster
 from provision.locate import locate, readable_states
-from provision.nodes import Node
 from provision.progress import Progress
 from provision.providers.testbed.hardware import HardwareCluster
 from provision.providers.testbed.jobs import Extension
-from provision.remote.execute import Result, execute
 from provision.schema.times import seconds
-from provision.spec import Spec
-from provision.state import State, Store
+from provision.state import State
 from provision.tenancy import Tenancy
 
 NEAR_END_SECONDS = 15 * 60

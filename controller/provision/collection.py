@@ -8,7 +8,13 @@ from ansible_collections.provision.cluster.plugins.module_utils.versions import 
     is_later_series,
     numbers,
 )
-from ansible_collections.provision.cluster.plugins.plugin_utils import properties, releases
+from ansible_collections.provision.cluster.plugins.plugin_utils import (
+    launching,
+    own_files,
+    properties,
+    releases,
+    wheels,
+)
 from ansible_collections.provision.cluster.plugins.plugin_utils.catalog import (
     DEFAULT_JAVA,
     PATH_CHARACTERS,
@@ -20,6 +26,7 @@ from ansible_collections.provision.cluster.plugins.plugin_utils.catalog import (
     catalog,
 )
 from ansible_collections.provision.cluster.plugins.plugin_utils.sizing import least_memory_mb
+from ansible_collections.provision.cluster.plugins.plugin_utils.syntaxes import SYNTAXES
 from ansible_collections.provision.cluster.plugins.plugin_utils.wording import suggest, unknown
 
 __all__ = [
@@ -28,6 +35,7 @@ __all__ = [
     "PATH_CHARACTERS",
     "SEARCH_PATH",
     "SITE",
+    "SYNTAXES",
     "TOKEN_RANGES",
     "VERSION",
     "Daemon",
@@ -35,13 +43,16 @@ __all__ = [
     "Series",
     "catalog",
     "is_later_series",
+    "launching",
     "least_memory_mb",
     "machine",
     "numbers",
+    "own_files",
     "properties",
     "releases",
     "suggest",
     "unknown",
+    "wheels",
 ]
 
 SITE = "provision.cluster.site"

@@ -6,17 +6,19 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from provision.daily import changes, copies, jobs, logs, settings, shells, targets
+from provision.collection import properties
+from provision.daily import changes, jobs, logs, settings, shells, targets
 from provision.daily.changes import Changed
 from provision.daily.collect import Collection, collect
-from provision.daily.copies import Copied
+from provision.daily.copies.get import get
+from provision.daily.copies.places import Copied
+from provision.daily.copies.put import put
 from provision.daily.job_files import examine
 from provision.daily.jobs import JobResult
 from provision.daily.reset import reset
 from provision.daily.settings import Setting
 from provision.daily.targets import On
 from provision.daily.tunnel import Tunnel, tunnel
-from provision.collection import properties
 from provision.errors import InputError
 from provision.handle import Handle, NotUpError
 from provision.lifecycle import daemons
@@ -50,7 +52,9 @@ class LiveCluster(Handle):
         has this process's input and outputs instead of the result's.
         """
         if isinstance(command, str) or not command:
-            raise InputError("the command should be a list of words, such as ['hdfs', 'dfs', '-ls']")
+            raise InputError(
+                "the command should be a list of words, such as ['hdfs', 'dfs', '-ls']"
+            )
         tenancy = self._live()
         ssh, nodes = tenancy.provider.ssh, targets.nodes(tenancy.state, on)
         return execute(ssh, nodes, command, stdin=stdin, attach=attach, timeout=timeout, user=user)
@@ -84,7 +88,9 @@ class LiveCluster(Handle):
         )
         return jobs.submit(self._live(), request, timeout=timeout, stdin=stdin, attach=attach)
 
-    def shell(self, name: str | None = None, arguments: Sequence[str] = (), *, on: str | None = None) -> int:
+    def shell(
+        self, name: str | None = None, arguments: Sequence[str] = (), *, on: str | None = None
+    ) -> int:
         """Give this process's terminal to pyspark, ipython, scala, sql or cql; return its code."""
         return shells.shell(self._live(), name, arguments, on)
 
@@ -93,25 +99,40 @@ class LiveCluster(Handle):
         return shells.login(self._live(), node, user)
 
     def put(
-        self, sources: Local | Sequence[Local], destination: str, *, force: bool = False, user: str | None = None
+        self,
+        sources: Local | Sequence[Local],
+        destination: str,
+        *,
+        force: bool = False,
+        user: str | None = None,
     ) -> Copied:
         """Copy files and folders to hdfs:/path, ROLE:/path or NODE:/path. `force` replaces."""
-        return copies.put(self._live(), _paths(sources), destination, force=force, user=user)
+        return put(self._live(), _paths(sources), destination, force=force, user=user)
 
-    def get(self, source: str, destination: Local, *, force: bool = False, user: str | None = None) -> Copied:
+    def get(
+        self, source: str, destination: Local, *, force: bool = False, user: str | None = None
+    ) -> Copied:
         """The way back. From several nodes, each one's copy goes in a folder of its name."""
-        return copies.get(self._live(), source, os.fspath(destination), force=force, user=user)
+        return get(self._live(), source, os.fspath(destination), force=force, user=user)
 
     def config_get(self, service: str, *keys: str, on: On = None) -> list[Setting]:
         """The values on the nodes. Keys, or patterns with *, also reach the product's defaults."""
         tenancy = self._live()
-        found, bench = targets.service(tenancy.state.spec.services.packaged, service), tenancy.bench(service)
+        found, bench = (
+            targets.service(tenancy.state.spec.services.packaged, service),
+            tenancy.bench(service),
+        )
         nodes = bench.members
         if on is not None:
-            nodes = [targets.one_node(tenancy.state, n.name, found) for n in targets.nodes(tenancy.state, on)]
+            nodes = [
+                targets.one_node(tenancy.state, n.name, found)
+                for n in targets.nodes(tenancy.state, on)
+            ]
         return settings.in_force(bench, found, nodes, keys)
 
-    def config_set(self, service: str, values: Mapping[str, Any], *, file: str | None = None) -> Changed:
+    def config_set(
+        self, service: str, values: Mapping[str, Any], *, file: str | None = None
+    ) -> Changed:
         """Write settings into the cluster's file and, if it is up, restart what reads them."""
         return self._change(service, values, (), file)
 
@@ -128,7 +149,9 @@ class LiveCluster(Handle):
         with self._alone() as tenancy:
             return daemons.stop(tenancy, targets.daemons(tenancy.state, target, on))
 
-    def restart(self, target: str | None = None, *, on: On = None, rolling: bool = False) -> Affected:
+    def restart(
+        self, target: str | None = None, *, on: On = None, rolling: bool = False
+    ) -> Affected:
         """`rolling` takes one worker at a time, and leaves the masters running."""
         with self._alone() as tenancy:
             chosen = targets.daemons(tenancy.state, target, on)
@@ -148,7 +171,12 @@ class LiveCluster(Handle):
         return True
 
     def logs(
-        self, target: str, *, on: On = None, lines: int | None = None, follow: Callable[[Log], object] | None = None
+        self,
+        target: str,
+        *,
+        on: On = None,
+        lines: int | None = None,
+        follow: Callable[[Log], object] | None = None,
     ) -> list[Log]:
         """Of daemons, or of an application by its id; each whole, or its last `lines`.
 
@@ -169,7 +197,9 @@ class LiveCluster(Handle):
         with self._store.locked(self._progress):
             yield self._live()
 
-    def _change(self, service: str, values: Mapping[str, Any], unset: Sequence[str], file: str | None) -> Changed:
+    def _change(
+        self, service: str, values: Mapping[str, Any], unset: Sequence[str], file: str | None
+    ) -> Changed:
         with self._store.locked(self._progress):
             edit = changes.edit(self.file, self.spec, service, values, unset, file)
             try:

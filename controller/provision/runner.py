@@ -74,7 +74,13 @@ class _Watcher:
 
 
 def run_playbook(
-    playbook: str, inventory: Path, variables: Mapping[str, Any], *, nodes: int, log: Path, progress: Progress
+    playbook: str,
+    inventory: Path,
+    variables: Mapping[str, Any],
+    *,
+    nodes: int,
+    log: Path,
+    progress: Progress,
 ) -> Outcome:
     # Imported late: it is slow to load, and most commands never need it.
     import ansible_runner

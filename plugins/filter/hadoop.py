@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import glob
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from ..plugin_utils.properties import Settings, text
@@ -31,6 +32,16 @@ def hadoop_properties(settings: Settings, user: str) -> dict[str, str]:
     return {key: expand(value) for key, value in raw.items()}
 
 
+def hdfs_data(properties: Mapping[str, str], daemons: Collection[str]) -> list[str]:
+    """Patterns for what HDFS makes in its folders, which may hold the user's things too."""
+    keys = {"namenode": "dfs.namenode.name.dir", "datanode": "dfs.datanode.data.dir"}
+    listed = ",".join(properties.get(key, "") for name, key in keys.items() if name in daemons)
+    # Each may start with a storage type and with file://.
+    folders = re.findall(r"(?:^|,)[^/,]*(?://)?(/[^,]*)", listed)
+    made = ("current", "previous", "in_use.lock")
+    return [f"{glob.escape(folder.strip())}/{name}" for folder in folders for name in made]
+
+
 def web_url(address: str, host: str) -> str:
     """Where to reach a daemon on `host` that listens on `address`, which may be every address."""
     name, _colon, port = address.rpartition(":")
@@ -41,6 +52,7 @@ class FilterModule:
     def filters(self) -> dict[str, Callable[..., Any]]:
         return {
             "hadoop_properties": hadoop_properties,
+            "hdfs_data": hdfs_data,
             "remembered_racks": remembered,
             "web_url": web_url,
         }

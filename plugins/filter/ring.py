@@ -1,10 +1,11 @@
-"""Tokens for a new Cassandra ring.
+"""A Cassandra ring's tokens and data.
 
 Nodes that start together may pick the same tokens, so the founders are given theirs.
 """
 
 from __future__ import annotations
 
+import glob
 from collections.abc import Callable, Iterable, Mapping
 from itertools import zip_longest
 from typing import Any
@@ -12,6 +13,15 @@ from typing import Any
 Hostvars = Mapping[str, Mapping[str, Any]]
 
 TOKEN_RANGES = {"Murmur3Partitioner": (-(2**63), 2**64), "RandomPartitioner": (0, 2**127)}
+_TABLES = ["*/*-" + "[0-9a-f]" * 32]
+_MADE = {
+    "data_file_directories": _TABLES,
+    "local_system_data_file_directory": _TABLES,
+    "commitlog_directory": ["CommitLog-*.log"],
+    "cdc_raw_directory": ["CommitLog-*"],
+    "hints_directory": ["*.hints", "*-*-*-*-*.crc32"],
+    "saved_caches_directory": ["*Cache-*"],
+}
 
 
 def ring_order(nodes: list[str], hostvars: Hostvars) -> list[str]:
@@ -53,9 +63,21 @@ def ring_tokens(
     return ",".join(map(str, tokens))
 
 
+def ring_data(settings: Mapping[str, Any]) -> list[str]:
+    """Patterns for what Cassandra makes in its folders, which may hold the user's things too."""
+    folders = {key: settings.get(key) or [] for key in _MADE}
+    return [
+        f"{glob.escape(folder)}/{pattern}"
+        for key, each in folders.items()
+        for folder in ([each] if isinstance(each, str) else each)
+        for pattern in _MADE[key]
+    ]
+
+
 class FilterModule:
     def filters(self) -> dict[str, Callable[..., Any]]:
         return {
+            "ring_data": ring_data,
             "ring_order": ring_order,
             "ring_tokens": ring_tokens,
             "same_datacenter": same_datacenter,

@@ -1,11 +1,9 @@
 """The commands. They import the rest of provision late, so that help and completion are quick."""
 
-import os
 import shlex
 import sys
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 from click.shell_completion import get_completion_class
@@ -15,14 +13,13 @@ from provision.cli.frame import (
     Commands,
     cluster_option,
     complete_cluster,
+    described,
     file_argument,
     json_option,
-    described,
     recorded,
     verbose_option,
 )
 from provision.errors import InputError, ShortfallError
-
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -127,7 +127,9 @@ def reset(service: str, yes: bool) -> None:
 
     def confirm() -> bool:
         try:
-            return yes or click.confirm(f"Wipe all of {service}'s data on {cluster.name}?", err=True)
+            return yes or click.confirm(
+                f"Wipe all of {service}'s data on {cluster.name}?", err=True
+            )
         except click.Abort:
             if sys.stdin.isatty():
                 raise KeyboardInterrupt from None
@@ -141,7 +143,9 @@ def reset(service: str, yes: bool) -> None:
 @click.command()
 @click.argument("target", metavar="SERVICE|DAEMON|APPLICATION", nargs=-1, required=True)
 @click.option("-f", "--follow", is_flag=True, help="Go on as they grow, until Ctrl-C.")
-@click.option("-n", "--lines", type=click.IntRange(0), help="Of each log. Default: all, or 10 with -f.")
+@click.option(
+    "-n", "--lines", type=click.IntRange(0), help="Of each log. Default: all, or 10 with -f."
+)
 @on_option
 @cluster_option
 @json_option

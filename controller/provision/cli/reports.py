@@ -8,7 +8,7 @@ from rich import filesize
 
 from provision.cli.show import table
 from provision.daily.changes import Changed
-from provision.daily.copies import Copied
+from provision.daily.copies.places import Copied
 from provision.daily.settings import Setting
 from provision.daily.tunnel import Tunnel
 from provision.services.base import Log
@@ -23,7 +23,9 @@ def copied(result: Copied) -> None:
 
 def settings(found: Sequence[Setting]) -> None:
     everywhere = max((len(each.nodes) for each in found), default=0)
-    differ = any(len(each.nodes) < everywhere for each in found) or len({s.key for s in found}) < len(found)
+    differ = any(len(each.nodes) < everywhere for each in found) or len(
+        {s.key for s in found}
+    ) < len(found)
     rows = [(s.key, _spelt(s.value), s.origin, s.file, _some(s.nodes)) for s in found]
     width = 5 if differ else 4
     table(("Key", "Value", "From", "File", "Nodes")[:width], [row[:width] for row in rows])

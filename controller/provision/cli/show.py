@@ -1,7 +1,6 @@
 """Results on standard output, for people or as JSON."""
 
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
 from pathlib import Path
 
 import click

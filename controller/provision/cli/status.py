@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
 import click
-from pydantic_core import to_json
 from rich import filesize
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -67,7 +66,9 @@ def _headline(found: Status) -> Text:
 def _usage(found: Status) -> Iterator[RenderableType]:
     rows = []
     for name, service in found.services.items():
-        rows += [(name, key.replace("_", " "), _reading(each)) for key, each in service.usage.items()]
+        rows += [
+            (name, key.replace("_", " "), _reading(each)) for key, each in service.usage.items()
+        ]
         if shares := [f"{node} {share:.0%}" for node, share in service.ownership.items()]:
             rows.append((name, "ring ownership", ", ".join(shares)))
     if rows:

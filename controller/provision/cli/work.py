@@ -35,8 +35,12 @@ force_option = click.option("-f", "--force", is_flag=True, help="Replace what is
 @click.argument("arguments", metavar="[-- ARG...]", nargs=-1)
 @click.option("--with", "service", metavar="hadoop|spark", help="If the file doesn't settle it.")
 @click.option("--class", "main_class", metavar="NAME", help="Default: the jar's Main-Class.")
-@click.option("--lib", "libs", type=click.Path(), multiple=True, help="A jar, module or file that it needs.")
-@click.option("--conf", metavar="KEY=VALUE", multiple=True, callback=pairs, help="A setting for this job.")
+@click.option(
+    "--lib", "libs", type=click.Path(), multiple=True, help="A jar, module or file that it needs."
+)
+@click.option(
+    "--conf", metavar="KEY=VALUE", multiple=True, callback=pairs, help="A setting for this job."
+)
 @click.option("--on", metavar="NODE", help="Where its driver runs. Default: the master.")
 @timeout_option
 @cluster_option
@@ -104,7 +108,11 @@ def ssh(node: str | None, on: str | None, user: str | None) -> None:
 @cluster_option
 @json_option
 def execute(
-    command: tuple[str, ...], on: tuple[str, ...] | None, user: str | None, timeout: float | None, as_json: bool
+    command: tuple[str, ...],
+    on: tuple[str, ...] | None,
+    user: str | None,
+    timeout: float | None,
+    as_json: bool,
 ) -> None:
     """Run a command on the master or many nodes, with the cluster's tools on PATH."""
     from provision.cli import show
@@ -112,7 +120,9 @@ def execute(
     result = recorded().exec(
         command, on=on, user=user, stdin=sys.stdin.buffer, timeout=timeout, attach=not as_json
     )
-    failed = [f"{name} ({each.returncode})" for name, each in result.nodes.items() if each.returncode]
+    failed = [
+        f"{name} ({each.returncode})" for name, each in result.nodes.items() if each.returncode
+    ]
     if as_json:
         show.as_json(result)
     elif failed and (on or len(result.nodes) > 1):
@@ -127,7 +137,9 @@ def execute(
 @user_option
 @cluster_option
 @json_option
-def put(sources: tuple[str, ...], destination: str, force: bool, user: str | None, as_json: bool) -> None:
+def put(
+    sources: tuple[str, ...], destination: str, force: bool, user: str | None, as_json: bool
+) -> None:
     """Copy files and folders to hdfs:/path, ROLE:/path or NODE:/path."""
     from provision.cli import reports, show
 

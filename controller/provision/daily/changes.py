@@ -49,7 +49,12 @@ class Edit:
 
 
 def edit(
-    path: Path, spec: Spec, name: str, values: Mapping[str, Any], unset: Sequence[str], file: str | None
+    path: Path,
+    spec: Spec,
+    name: str,
+    values: Mapping[str, Any],
+    unset: Sequence[str],
+    file: str | None,
 ) -> Edit:
     service = targets.service(spec.services.packaged, name)
     if not (values or unset):
@@ -112,7 +117,9 @@ def carry_out(tenancy: Tenancy, change: Edit) -> Affected:
             configure(change.before, state.spec)
             error.add_note(f"The change was taken back, on the nodes and in {change.path}.")
         except ProvisionError:
-            error.add_note(f"{change.path} is as it was; `provision up` brings the nodes back to it.")
+            error.add_note(
+                f"{change.path} is as it was; `provision up` brings the nodes back to it."
+            )
         raise
     after = health.examine(tenancy.state, ssh, None).nodes
     restarted = {

@@ -14,8 +14,7 @@ from urllib.parse import urlsplit
 from pydantic_core import to_json
 
 from provision.daily import redaction
-from provision.daily.copies import get
-from provision.daily.copies.get import staging_in
+from provision.daily.copies.get import get, staging_in
 from provision.daily.packing import unpacking
 from provision.daily.settings import Setting, in_force
 from provision.errors import InputError, ProvisionError

@@ -43,7 +43,9 @@ def runner_of(job: JobFile, services: Sequence[Packaged], name: str | None) -> P
     if not able or (name and name not in able):
         lack = f"{name} is not one that does" if name else "the cluster has none"
         those = f" ({', '.join(able)})" if able else ""
-        raise InputError(f"{job.path} needs a service that runs {job.path.suffix} files{those}: {lack}")
+        raise InputError(
+            f"{job.path} needs a service that runs {job.path.suffix} files{those}: {lack}"
+        )
     if name or len(able) == 1:
         return able[name or next(iter(able))]
     # A Spark job may well mention Hadoop, on which Spark builds.

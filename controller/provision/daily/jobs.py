@@ -53,7 +53,16 @@ def submit(
     folder = f"{node.base_dir}/work/{tag}"
     staged = _staged_names([file, *found.libs])
     paths = [f"{folder}/{name}" for name in staged]
-    job = Job(tag, folder, paths[0], paths[1:], found.main_class, found.own_class, request.conf, request.arguments)
+    job = Job(
+        tag,
+        folder,
+        paths[0],
+        paths[1:],
+        found.main_class,
+        found.own_class,
+        request.conf,
+        request.arguments,
+    )
     launch = runner.launch(bench, job)
     tracker = launch.tracker
 
@@ -73,7 +82,7 @@ def submit(
             if result.returncode:
                 _kill(tracker)
             # A driver need not wait for what it has submitted.
-            while any(each.running for each in (applications := tracker.applications())):
+            while (applications := tracker.applications()) and any(a.running for a in applications):
                 if timeout is not None and time.monotonic() - began > timeout:
                     raise TimeIsUpError("")
                 time.sleep(1)

@@ -18,7 +18,9 @@ from provision.tenancy import Tenancy
 Show = Callable[[Log], object]
 
 
-def logs(tenancy: Tenancy, target: str, on: targets.On, lines: int | None, follow: Show | None) -> list[Log]:
+def logs(
+    tenancy: Tenancy, target: str, on: targets.On, lines: int | None, follow: Show | None
+) -> list[Log]:
     state = tenancy.state
     # An application's id may follow its service's name.
     application = target.rpartition(".")[2]
@@ -34,14 +36,17 @@ def logs(tenancy: Tenancy, target: str, on: targets.On, lines: int | None, follo
                 return found
             names = {node.name for node in nodes}
             kept = [_last(log, lines) for log in found if on is None or log.node in names]
-            for log in kept if follow else ():
-                follow(log)
+            if follow:
+                for log in kept:
+                    follow(log)
             return kept
 
     sources = {}
     for placed in targets.daemons(state, target, on).values():
         for node, daemons in placed.items():
-            sources[node] = {f"{d.product}/logs/{d.name}.log": f"{d.product}.{d.name}" for d in daemons}
+            sources[node] = {
+                f"{d.product}/logs/{d.name}.log": f"{d.product}.{d.name}" for d in daemons
+            }
     return _read(tenancy, sources, lines, follow)
 
 
@@ -51,7 +56,10 @@ def _last(log: Log, lines: int | None) -> Log:
 
 
 def _read(
-    tenancy: Tenancy, sources: Mapping[Node, Mapping[str, str]], lines: int | None, follow: Show | None
+    tenancy: Tenancy,
+    sources: Mapping[Node, Mapping[str, str]],
+    lines: int | None,
+    follow: Show | None,
 ) -> list[Log]:
     texts: dict[Node, dict[str, list[str]]] = {node: {} for node in sources}
     one_at_a_time = threading.Lock()

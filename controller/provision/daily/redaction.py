@@ -16,7 +16,9 @@ _SECRET_KEY = re.compile(
     re.IGNORECASE,
 )
 # As in a JVM's options or a URL.
-_INSIDE = re.compile(r"""(?P<key>[\w.-]+)=(?P<value>[^\s&;'"]+)|://[^/\s:@]*:(?P<password>[^/\s]+)@""")
+_INSIDE = re.compile(
+    r"""(?P<key>[\w.-]+)=(?P<value>[^\s&;'"]+)|://[^/\s:@]*:(?P<password>[^/\s]+)@"""
+)
 # Anything shorter turns up in every log by chance.
 _SHORTEST = 4
 

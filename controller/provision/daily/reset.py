@@ -24,7 +24,9 @@ def reset(tenancy: Tenancy, service: Packaged) -> None:
         tenancy.update(phase="failed")
         for other in state.spec.services.packaged:
             # They keep things in this service, which they set up as they start.
-            if other != service and (names := [d for d, its in other.partners.items() if own & set(its)]):
+            if other != service and (
+                names := [d for d, its in other.partners.items() if own & set(its)]
+            ):
                 theirs = bench.of(other.name)
                 theirs.ask(theirs.master, "operations.stop", names=names)
         in_parallel(lambda node: bench.ask(node, "operations.wipe"), bench.members)

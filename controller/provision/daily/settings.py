@@ -74,7 +74,9 @@ def _on_node(bench: Bench, service: Packaged, node: Node) -> Iterator[Setting]:
         name = files[file]
         kind = service.product.files[name]
         try:
-            values = _options(text) if kind.extension == "options" else SYNTAXES[kind.syntax].read(text)
+            values = (
+                _options(text) if kind.extension == "options" else SYNTAXES[kind.syntax].read(text)
+            )
         except ValueError as error:
             raise ProvisionError(f"{file} on {node.name}: {error}") from None
         if file in scripts:

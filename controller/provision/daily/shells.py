@@ -20,14 +20,18 @@ _SYSTEM_SHELL = ["sh", "-c", 'exec "$(command -v "$SHELL" || echo sh)" "$@"', "s
 
 def shell(tenancy: Tenancy, name: str | None, arguments: Sequence[str], on: str | None) -> int:
     state = tenancy.state
-    offered = {name: each for each in reversed(state.spec.services.packaged) for name in each.shells}
+    offered = {
+        name: each for each in reversed(state.spec.services.packaged) for name in each.shells
+    }
     name = name or next(iter(offered), None)
     if name is None:
         return _run(tenancy, targets.one_node(state, on), [*_SYSTEM_SHELL, *arguments], None)
     if name not in SHELLS:
         raise InputError(unknown("shell", name, SHELLS))
     if name not in offered:
-        raise InputError(f"the shell {name} needs the service {SHELLS[name]}, which the cluster lacks")
+        raise InputError(
+            f"the shell {name} needs the service {SHELLS[name]}, which the cluster lacks"
+        )
     service = offered[name]
     bench = tenancy.bench(service.name)
     node = targets.one_node(state, on, service)

@@ -18,7 +18,9 @@ def nodes(state: State, on: On) -> list[Node]:
     """The master, if `on` is silent."""
     if on is None:
         return [node for node in state.nodes if node.name == state.layout.master]
-    words = [word.strip() for each in ([on] if isinstance(on, str) else on) for word in each.split(",")]
+    words = [
+        word.strip() for each in ([on] if isinstance(on, str) else on) for word in each.split(",")
+    ]
     if not words:
         raise InputError("no role or node was named")
     chosen = {node for word in words for node in _called(state, word)}
@@ -79,7 +81,7 @@ def daemons(state: State, target: str | None, on: On) -> dict[str, Placed]:
 
 
 def _names(state: State, present: Sequence[Daemon]) -> dict[str, list[Daemon]]:
-    names = {}
+    names: dict[str, list[Daemon]] = {}
     for each in state.spec.services.packaged:
         own = [daemon for daemon in each.product.daemons if daemon in present]
         parts = {part: [d for d in own if d.name in held] for part, held in each.parts.items()}

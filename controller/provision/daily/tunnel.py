@@ -39,7 +39,9 @@ def tunnel(tenancy: Tenancy, *, socks: bool) -> Iterator[Tunnel]:
     for service in tenancy.state.spec.services.packaged:
         bench = tenancy.bench(service.name)
         found = sorted(bench.ask(bench.master, "inquiries.endpoints").items())
-        remote[service.name] = {name: url for name, url in found if urlsplit(url).scheme in _FORWARDED}
+        remote[service.name] = {
+            name: url for name, url in found if urlsplit(url).scheme in _FORWARDED
+        }
     if not (remote or socks):
         raise InputError("the cluster has no service with a page to forward")
     route = targets.one_node(tenancy.state, None).host.route

@@ -18,7 +18,9 @@ def with_usage(tenancy: Tenancy, status: Status) -> Status:
         # The verdict already says which daemon does not answer.
         with suppress(ProvisionError):
             if bench.members and bench.master.name not in silent:
-                return replace(found, usage=service.usage(bench), ownership=service.ownership(bench))
+                return replace(
+                    found, usage=service.usage(bench), ownership=service.ownership(bench)
+                )
         return found
 
     measured = in_parallel(measure, tenancy.state.spec.services.chosen)

@@ -56,7 +56,9 @@ def roll(tenancy: Tenancy, chosen: Mapping[str, Placed]) -> Affected:
     for service, placed in workers.items():
         bench, running = tenancy.bench(service), _running(tenancy)
         # Those that are down go first, so that no two are down at once.
-        for node in sorted(placed, key=lambda n: all(n in running.get(d.name, ()) for d in placed[n])):
+        for node in sorted(
+            placed, key=lambda n: all(n in running.get(d.name, ()) for d in placed[n])
+        ):
             here = {node: placed[node]}
             with tenancy.progress.phase(f"Restarting {_described(service, here)}"):
                 _apply(bench, "stop", here, {})
@@ -141,7 +143,9 @@ def _running(tenancy: Tenancy) -> dict[str, set[Node]]:
 
 def _living(tenancy: Tenancy, service: str) -> Placed:
     layout, running = tenancy.state.layout, _running(tenancy)
-    own = {n: [d for d in layout.daemons(n.name) if d.product == service] for n in tenancy.state.nodes}
+    own = {
+        n: [d for d in layout.daemons(n.name) if d.product == service] for n in tenancy.state.nodes
+    }
     alive = {n: [d for d in each if n in running.get(d.name, ())] for n, each in own.items()}
     return {node: each for node, each in alive.items() if each}
 

@@ -58,7 +58,9 @@ def expect(tenancy: Tenancy, wanted: Sequence[DataHolder]) -> None:
     state = tenancy.state
     growing = {holder.service for holder in state.holders}
     holders = tuple(holder for holder in wanted if holder.service in growing)
-    joining = [h for h in holders if h not in state.holders or h in (*state.joining, *state.leaving)]
+    joining = [
+        h for h in holders if h not in state.holders or h in (*state.joining, *state.leaving)
+    ]
     tenancy.update(holders=holders, joining=tuple(joining), leaving=())
 
 
@@ -96,7 +98,9 @@ def _prepare(tenancy: Tenancy, service: Packaged, lost: Sequence[DataHolder]) ->
     def start(nodes: Sequence[Node]) -> None:
         layout = state.layout
         own = {n: [d for d in layout.daemons(n.name) if d.product == service.name] for n in nodes}
-        daemons.start(tenancy, {service.name: {n: _needed(each, n in doubtful) for n, each in own.items()}})
+        daemons.start(
+            tenancy, {service.name: {n: _needed(each, n in doubtful) for n, each in own.items()}}
+        )
 
     used = [node for node, has in zip(doubtful, in_parallel(has_run, doubtful), strict=True) if has]
     start([*bench.groups.get("master", ()), *staying])
@@ -123,7 +127,9 @@ def _depart(tenancy: Tenancy, departure: _Departure) -> None:
         if holder.service == service.name and holder.node in names and holder.daemon not in masters
     ]
     tenancy.update(leaving=tuple(dict.fromkeys([*tenancy.state.leaving, *ours])))
-    with tenancy.progress.phase(f"Taking {_listed(nodes) or 'no node'} out of {service.product.title}"):
+    with tenancy.progress.phase(
+        f"Taking {_listed(nodes) or 'no node'} out of {service.product.title}"
+    ):
         service.decommission(bench, departure.leaving, departure.staying)
         in_parallel(lambda node: service.dismiss(bench, node), nodes)
     tenancy.update(

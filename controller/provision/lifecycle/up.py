@@ -90,7 +90,11 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool, wait: bool) -> Status:
     changes = install(tenancy)
     resize.admit(tenancy, holders)
     changes += run_playbooks(tenancy)
-    if (spec.services.chosen or spec.playbooks) and not changes and names == {n.name for n in before.nodes}:
+    if (
+        (spec.services.chosen or spec.playbooks)
+        and not changes
+        and names == {n.name for n in before.nodes}
+    ):
         progress.note("Nothing had to change.")
 
     with progress.phase("Checking the daemons"):

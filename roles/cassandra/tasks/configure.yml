@@ -16,6 +16,7 @@
     folders: [data, logs, tmp]
     daemons: "{{ __cassandra_daemons | provision.cluster.only(__cassandra_plan.daemons) }}"
     exports:
+      data_patterns: "{{ __cassandra_settings.cassandra | provision.cluster.ring_data if __cassandra_plan.daemons else [] }}"
       cql_port: "{{ __cassandra_settings.cassandra.native_transport_port }}"
   register: __cassandra_written
 

@@ -14,6 +14,7 @@
     daemons: "{{ __hadoop_daemons | provision.cluster.only(__hadoop_plan.daemons) }}"
     exports:
       conf_dir: "{{ __hadoop_dir }}/conf"
+      data_patterns: "{{ __hadoop_in_force | provision.cluster.hdfs_data(__hadoop_plan.daemons) }}"
       name_dir: "{{ __hadoop_name_dir }}"
       namenode_web: "{{ __hadoop_namenode_web }}"
       superuser: "{{ provision_node.user }}"

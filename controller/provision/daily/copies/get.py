@@ -30,7 +30,9 @@ _LOOK = f"""{EXPAND_HOME}
 [ ! -e "$path" ] || printf '%s\\0%s' "$(du -sbL -- "$path" | cut -f 1)" "$(realpath -s -- "$path")"
 """
 # tar exits with 1 if a file grew while it was read, as logs do.
-_SEND = 'tar -chf - --hard-dereference -C "$(dirname -- "$1")" -- "$(basename -- "$1")" || [ $? = 1 ]'
+_SEND = (
+    'tar -chf - --hard-dereference -C "$(dirname -- "$1")" -- "$(basename -- "$1")" || [ $? = 1 ]'
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ class _Source:
     errand: Callable[[Drain], Errand]
 
 
-def get(tenancy: Tenancy, source: str, destination: str, *, force: bool, user: str | None) -> Copied:
+def get(
+    tenancy: Tenancy, source: str, destination: str, *, force: bool, user: str | None
+) -> Copied:
     place, bench = parse(tenancy.state, source, user), tenancy.bench("hadoop")
     if place.nodes:
         sources = in_parallel(lambda node: _on_node(bench, node, place, user), place.nodes)
@@ -50,7 +54,9 @@ def get(tenancy: Tenancy, source: str, destination: str, *, force: bool, user: s
     if place.nodes and len(place.nodes) > 1:
         paths = [folder / n.name / each.name for n, each in zip(place.nodes, sources, strict=True)]
     else:
-        paths = [folder / sources[0].name if folder.is_dir() or destination.endswith("/") else folder]
+        paths = [
+            folder / sources[0].name if folder.is_dir() or destination.endswith("/") else folder
+        ]
     if taken := [path for path in paths if os.path.lexists(path) and not force]:
         raise exists_already(taken[0])
 
@@ -58,8 +64,12 @@ def get(tenancy: Tenancy, source: str, destination: str, *, force: bool, user: s
         tenancy.progress.phase(f"Copying from {source}"),
         staging_in(folder.parent if folder in paths else folder) as staging,
     ):
-        with tenancy.progress.transfer(sources[0].name, sum(each.size for each in sources)) as advance:
-            errands = [s.errand(unpacking(staging / str(n), advance)) for n, s in enumerate(sources)]
+        with tenancy.progress.transfer(
+            sources[0].name, sum(each.size for each in sources)
+        ) as advance:
+            errands = [
+                s.errand(unpacking(staging / str(n), advance)) for n, s in enumerate(sources)
+            ]
             require_all(bench.ssh, errands)
         for number, path in enumerate(paths):
             [whole] = (staging / str(number)).iterdir()
@@ -89,7 +99,9 @@ def _on_node(bench: Bench, node: Node, place: Place, user: str | None) -> _Sourc
         raise InputError(f"{node.name} has no file or folder {place.path} to copy")
     command = ["sh", "-c", _SEND, "sh", path]
     return _Source(
-        posixpath.basename(path), int(size or 0), lambda drain: Errand(node, command, user, stdout=drain)
+        posixpath.basename(path),
+        int(size or 0),
+        lambda drain: Errand(node, command, user, stdout=drain),
     )
 
 

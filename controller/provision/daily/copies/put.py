@@ -16,5 +16,7 @@ def put(
     place, bench = parse(tenancy.state, destination, user), tenancy.bench("hadoop")
     upload = Upload.of(sources, place.path, force)
     with tenancy.progress.phase(f"Copying to {destination}"):
-        paths = to_nodes(bench, upload, place.nodes, user) if place.nodes else to_hdfs(bench, upload)
+        paths = (
+            to_nodes(bench, upload, place.nodes, user) if place.nodes else to_hdfs(bench, upload)
+        )
     return Copied.of(upload.pieces, paths)

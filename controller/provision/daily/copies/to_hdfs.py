@@ -56,7 +56,9 @@ def to_hdfs(bench: Bench, upload: Upload) -> list[str]:
     return [f"hdfs:{path}" for path in moves.values()]
 
 
-def split(pieces: Iterable[Piece], workers: int, block: int) -> tuple[list[Piece], dict[str, list[str]]]:
+def split(
+    pieces: Iterable[Piece], workers: int, block: int
+) -> tuple[list[Piece], dict[str, list[str]]]:
     """Cut files between blocks, so that every worker takes a part. Also says what to join again."""
     parts: list[Piece] = []
     joins = {}

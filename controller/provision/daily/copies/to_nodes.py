@@ -61,7 +61,12 @@ def to_nodes(bench: Bench, upload: Upload, nodes: Sequence[Node], user: str | No
     stagings = {node: f"{folder}/{hidden}" for node, (folder, _) in seen.items()}
 
     def commit(node: Node) -> None:
-        run(node, _COMMIT, stagings[node], *(name for pair in seen[node][1].items() for name in pair))
+        run(
+            node,
+            _COMMIT,
+            stagings[node],
+            *(name for pair in seen[node][1].items() for name in pair),
+        )
 
     def discard(node: Node) -> None:
         with suppress(ProvisionError):
@@ -72,7 +77,9 @@ def to_nodes(bench: Bench, upload: Upload, nodes: Sequence[Node], user: str | No
         takers = [node for node, claim in zip(nodes, claims, strict=True) if claim]
         with upload.transfer(bench.progress, len(takers)) as advance:
             send = partial(pack, pieces=upload.pieces, advance=advance)
-            errands = [Errand(n, ["sh", "-ec", _RECEIVE, "sh", stagings[n]], user, send) for n in takers]
+            errands = [
+                Errand(n, ["sh", "-ec", _RECEIVE, "sh", stagings[n]], user, send) for n in takers
+            ]
             require_all(bench.ssh, errands)
         in_parallel(commit, takers)
     finally:
@@ -82,4 +89,3 @@ def to_nodes(bench: Bench, upload: Upload, nodes: Sequence[Node], user: str | No
         for node, (folder, renamed) in seen.items()
         for name in renamed.values()
     ]
-

@@ -110,6 +110,6 @@ def decommission(bench: Bench, node: Node, staying: Sequence[Node]) -> None:
 
     def pending() -> str | None:
         behind = next((each for each in staying if node.name in members(bench, each)), None)
-        return behind and f"{behind.name} still counts on {node.name}"
+        return f"{behind.name} still counts on {node.name}" if behind else None
 
     bench.wait(pending)

@@ -110,7 +110,9 @@ class Hadoop(Packaged):
         }
 
     def defaults(self, bench: Bench, node: Node) -> dict[str, dict[str, str]]:
-        files = {f"{part}-default.xml": f"{part}-site" for part in ("core", "hdfs", "yarn", "mapred")}
+        files = {
+            f"{part}-default.xml": f"{part}-site" for part in ("core", "hdfs", "yarn", "mapred")
+        }
         found = bench.ask(node, "inquiries.resources", jars="share/hadoop/*/*.jar", names=[*files])
         return {files[name]: SYNTAXES["xml"].read(text) for name, text in found.items()}
 
@@ -125,8 +127,8 @@ class Hadoop(Packaged):
         return [each["id"] for each in applications.reports(bench)[-MOST_COLLECTED:]]
 
     def require_room(self, bench: Bench, staying: Sequence[Node]) -> None:
-        chosen = (self.config.get("hdfs-site") or {}).get("dfs.replication")
-        resizing.require_room(bench, len(staying), int(chosen) if str(chosen).isdigit() else 1)
+        chosen = str((self.config.get("hdfs-site") or {}).get("dfs.replication"))
+        resizing.require_room(bench, len(staying), int(chosen) if chosen.isdecimal() else 1)
 
     def has_left(self, bench: Bench, node: Node, staying: Sequence[Node]) -> bool:
         return resizing.is_needless(bench, node)

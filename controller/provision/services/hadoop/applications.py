@@ -80,7 +80,9 @@ def logs(bench: Bench, application: str) -> str | list[Log]:
         return next((each for each in reports(bench) if each["id"] == application), {})
 
     def gathering() -> str | None:
-        return "YARN gathers the logs" if report().get("logAggregationStatus") in _GATHERING else None
+        return (
+            "YARN gathers the logs" if report().get("logAggregationStatus") in _GATHERING else None
+        )
 
     found = report()
     if found.get("finalStatus") == "UNDEFINED" or found.get("logAggregationStatus") == "DISABLED":

@@ -8,15 +8,15 @@ from pydantic import ValidationInfo, field_validator, model_validator
 
 from provision import archives
 from provision.errors import ProvisionError
+from provision.nodes import Node
 from provision.schema import context_of
-from provision.schema.values import as_list, one_of
+from provision.schema.values import Packages, as_list, one_of
 from provision.services.base import Gauge, Log, NodeRoles
 from provision.services.bench import Bench
 from provision.services.jobs import Job, Launch
 from provision.services.packaged import Packaged
 from provision.services.spark import drivers
 from provision.services.spark.defaults import defaults
-from provision.nodes import Node
 
 # With one of these set, the user has chosen how much of the cluster a job takes.
 _LIMITS = {"spark.executor.instances", "spark.cores.max", "spark.dynamicAllocation.enabled"}
@@ -67,6 +67,7 @@ class Spark(Packaged):
     workers: NodeRoles = ("worker",)
     # Whether jobs get the Cassandra connector, where there is a ring and one for this Spark.
     connector: bool = True
+    python_packages: Packages = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -102,7 +103,12 @@ class Spark(Packaged):
         return {"master": self.master, "workers": self.workers}
 
     def variables(self, cluster_name: str) -> dict[str, Any]:
-        return {**super().variables(cluster_name), "mode": self.mode, "connector": self.connector}
+        return {
+            **super().variables(cluster_name),
+            "mode": self.mode,
+            "connector": self.connector,
+            "python_packages": list(self.python_packages),
+        }
 
     def check(self, bench: Bench) -> str:
         workers = len(bench.groups["workers"])

@@ -86,7 +86,9 @@ def launch(bench: Bench, job: Job, chosen: Mapping[str, Any]) -> Launch:
 def _key_for(lib: str) -> str:
     if lib.endswith(".jar"):
         return "spark.jars"
-    return "spark.submit.pyFiles" if lib.endswith((".py", ".zip", ".egg", ".whl")) else "spark.files"
+    return (
+        "spark.submit.pyFiles" if lib.endswith((".py", ".zip", ".egg", ".whl")) else "spark.files"
+    )
 
 
 class _Standalone(Tracker):

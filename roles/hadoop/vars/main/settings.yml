@@ -17,6 +17,8 @@ __hadoop_defaults:
     dfs.namenode.http-address: "{{ __hadoop_master }}:9870"
     dfs.reformat.disabled: true
     dfs.hosts.exclude: "{{ __hadoop_excluded }}-datanodes"
+    # Stock, a node that leaves waits half a minute for each look at its blocks.
+    dfs.namenode.decommission.interval: 3s
     dfs.datanode.data.dir: "{{ __hadoop_disks | product(['datanode']) | map('path_join') }}"
     # A node may have several networks, and the NameNode sees only the one that a call came from.
     dfs.datanode.hostname: "{{ __hadoop_here }}"
