@@ -12,6 +12,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SCRIPTS = Path(sysconfig.get_path("scripts"))
+# Words that a careless hop would split, expand, drop or take for its own.
+AWKWARD = ["a b", "*", "$HOME", "--help", "it's", '"q"', "é日本", "", "a\\b;`id`"]
 
 
 class Provision:

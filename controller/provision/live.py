@@ -122,7 +122,7 @@ class LiveCluster(Handle):
             targets.service(tenancy.state.spec.services.packaged, service),
             tenancy.bench(service),
         )
-        nodes = bench.members
+        nodes = bench.servers
         if on is not None:
             nodes = [
                 targets.one_node(tenancy.state, n.name, found)

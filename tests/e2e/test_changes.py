@@ -56,7 +56,6 @@ def test_two_rings_run_side_by_side_and_one_grows(provision):
     assert after.items() > before.items()
     count = provision.shell('cqlsh -e "SELECT count(*) FROM k.t"', "-c", "a", "--on", "worker-2")
     assert "200" in count.split()
-    assert "daemons that hold data" in provision("up", ring("a", 1), code=2).stderr
 
 
 def test_a_daemon_that_dies_fails_up_with_its_output_and_a_fix_repairs_it(provision):

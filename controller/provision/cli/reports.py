@@ -22,13 +22,18 @@ def copied(result: Copied) -> None:
 
 
 def settings(found: Sequence[Setting]) -> None:
-    everywhere = max((len(each.nodes) for each in found), default=0)
-    differ = any(len(each.nodes) < everywhere for each in found) or len(
-        {s.key for s in found}
-    ) < len(found)
-    rows = [(s.key, _spelt(s.value), s.origin, s.file, _some(s.nodes)) for s in found]
-    width = 5 if differ else 4
-    table(("Key", "Value", "From", "File", "Nodes")[:width], [row[:width] for row in rows])
+    everywhere = {node for each in found for node in each.nodes}
+    rows = [
+        (
+            s.key,
+            s.origin,
+            s.file,
+            "all" if everywhere <= set(s.nodes) else _some(s.nodes),
+            _spelt(s.value),
+        )
+        for s in found
+    ]
+    table(("Key", "From", "File", "Nodes", "Value"), rows)
 
 
 def changed(result: Changed) -> None:

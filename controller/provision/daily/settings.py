@@ -1,6 +1,7 @@
 """The settings in force, read from the nodes' own files."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -90,8 +91,9 @@ def _on_node(bench: Bench, service: Packaged, node: Node) -> Iterator[Setting]:
 
 
 def _options(text: str) -> dict[str, str | bool]:
-    lines = (line.strip().partition("=") for line in text.splitlines() if line.startswith("-"))
-    return {flag: value if equals else True for flag, equals, value in lines}
+    # One such as `--add-opens A=B` is a key as a whole.
+    found = re.findall(r"(?m)^(?:(-[^\s=]+)=(.*)|(-.*))$", text)
+    return {key or flag.strip(): value.strip() if key else True for key, value, flag in found}
 
 
 def _merged(settings: Sequence[Setting]) -> list[Setting]:

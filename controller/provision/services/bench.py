@@ -36,6 +36,11 @@ class Bench:
         return list(dict.fromkeys(node for nodes in self.groups.values() for node in nodes))
 
     @property
+    def servers(self) -> list[Node]:
+        """Those that are more than clients."""
+        return [node for node in self.members if node not in self.groups["clients"]]
+
+    @property
     def master(self) -> Node:
         return self.members[0]
 

@@ -1,0 +1,1 @@
+"""One cluster, used as people use it. The tests leave it as they found it."""
