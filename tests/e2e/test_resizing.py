@@ -22,7 +22,9 @@ PLAYBOOK = """
     - hosts: worker
       gather_facts: false
       tasks:
-        - ansible.builtin.copy: {content: marked, dest: "{{ provision_base_dir }}/work/mark", mode: "644"}
+        - ansible.builtin.copy:
+            content: marked
+            dest: "{{ provision_base_dir }}/work/mark"
 """
 KEYSPACE = "KEYSPACE k WITH replication = {'class': 'SimpleStrategy', 'replication_factor': %d}"
 ROWS = 500

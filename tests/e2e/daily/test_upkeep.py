@@ -2,8 +2,9 @@
 
 from support import daemons_of, restarted
 
-TABLE = """CREATE KEYSPACE k WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 2};
-           CREATE TABLE k.t (word text PRIMARY KEY); INSERT INTO k.t (word) VALUES ('there')"""
+TABLE = """
+    CREATE KEYSPACE k WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 2};
+    CREATE TABLE k.t (word text PRIMARY KEY); INSERT INTO k.t (word) VALUES ('there')"""
 
 
 def test_status_names_a_killed_datanode_and_up_repairs_only_that(daily):
