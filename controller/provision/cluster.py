@@ -167,7 +167,16 @@ class Cluster(LiveCluster):
     def inventory(self) -> dict[str, Any]:
         """The cluster as Ansible's dynamic inventory."""
         tenancy = self._live()
-        return inventory.render(tenancy.state, tenancy.provider.ssh).dynamic()
+        return inventory.render(tenancy.state, tenancy.provider.ssh, self._store.secrets).dynamic()
+
+    def credentials(self) -> dict[str, dict[str, str]]:
+        """By service, what clients of your own have to present."""
+        found = {
+            service.name: service.credentials(self._store.secret(service.name))
+            for service in self._live().state.spec.services.packaged
+            if service.secure and service.secret_variable
+        }
+        return {name: each for name, each in found.items() if each}
 
     def __enter__(self) -> Self:
         with self._store.locked(self._progress):

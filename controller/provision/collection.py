@@ -9,6 +9,7 @@ from ansible_collections.provision.cluster.plugins.module_utils.versions import 
     numbers,
 )
 from ansible_collections.provision.cluster.plugins.plugin_utils import (
+    admission,
     launching,
     own_files,
     properties,
@@ -41,6 +42,7 @@ __all__ = [
     "Daemon",
     "Product",
     "Series",
+    "admission",
     "catalog",
     "is_later_series",
     "launching",

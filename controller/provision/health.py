@@ -23,6 +23,7 @@ class NodeStatus:
     # The process id of each running daemon, by SERVICE.DAEMON.
     daemons: dict[str, int] = field(default_factory=dict)
     problem: str | None = None
+    firewall: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class ServiceStatus:
     version: str | None = None
     endpoints: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+    # False if the file has turned its authentication off.
+    secure: bool = True
     usage: dict[str, Gauge] = field(default_factory=dict)
     # Each node's share of the data, from 0 to 1.
     ownership: dict[str, float] = field(default_factory=dict)
@@ -105,7 +108,16 @@ def judge(
                 problems[daemon.product].append(f"{where}: {each['problem']}")
         strays = ", ".join(" ".join(key) for key, each in found.items() if each["pid"])
         problem = f"runs {strays}, which the file does not ask for" if strays else None
-        nodes.append(NodeStatus(node.name, node.address, [node.role], running, problem))
+        nodes.append(
+            NodeStatus(
+                node.name,
+                node.address,
+                [node.role],
+                running,
+                problem,
+                report.get("firewall", False),
+            )
+        )
 
     services = {
         name: ServiceStatus(
@@ -113,9 +125,30 @@ def judge(
             version=state.archives[name].version if name in state.archives else None,
             endpoints=dict(sorted(endpoints[name].items())),
             problems=problems[name],
+            secure=getattr(getattr(state.spec.services, name), "secure", True),
         )
         for name in problems
     }
     sound = not any(problems.values()) and not any(node.problem for node in nodes)
     job = JobStatus.of(lease) if lease else None
     return Status(state.spec.name, state.phase, state.phase == "up" and sound, job, nodes, services)
+
+
+def exposure(state: State, status: Status) -> str | None:
+    """What stays open for want of a firewall."""
+    bare = [node.name for node in status.nodes if node.daemons and not node.firewall]
+    if not bare:
+        return None
+    deeds = "; ".join(filter(None, (each.exposure() for each in state.spec.services.chosen)))
+    more = "; ".join(filter(None, (each.local_exposure for each in state.spec.services.chosen)))
+    if not any(node.host.route for node in state.nodes):
+        every = "; ".join(filter(None, [deeds, more]))
+        return (
+            f"the services listen on loopback only, but other users of this machine can: {every}."
+        )
+    where = ", ".join(bare) if len(bare) < 4 else f"{len(bare)} nodes"
+    return (
+        f"there is no firewall on {where}, as that takes root and nftables. "
+        f"Whoever reaches the services' ports can: {deeds}."
+        + (f" Other users of the same machines can also: {more}." if more else "")
+    )

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -37,7 +38,7 @@ class Inventory:
         return yaml.dump(_keep_literal(content, _Unsafe), Dumper=_Dumper, sort_keys=False)
 
 
-def render(state: State, ssh: Ssh) -> Inventory:
+def render(state: State, ssh: Ssh, secrets: Path) -> Inventory:
     names = {node.name: node.inventory_name for node in state.nodes}
     groups: dict[str, list[str]] = {role: [] for role in state.spec.resources}
     for node in state.nodes:
@@ -49,7 +50,7 @@ def render(state: State, ssh: Ssh) -> Inventory:
     for each in state.spec.services.chosen:
         for name, variables in each.node_variables(state.nodes).items():
             hosts[names[name]] |= _prefixed(each.name, variables)
-    return Inventory(groups, _cluster_variables(state), hosts)
+    return Inventory(groups, _cluster_variables(state) | _security(state, secrets), hosts)
 
 
 def _cluster_variables(state: State) -> Variables:
@@ -77,6 +78,22 @@ def _cluster_variables(state: State) -> Variables:
     if state.connector:
         variables["spark_connector_jar"] = str(state.connector)
     return variables
+
+
+def _security(state: State, secrets: Path) -> Variables:
+    # The roles know only of the nodes that are in their groups.
+    served = {
+        name for groups in state.layout.groups.values() for each in groups.values() for name in each
+    }
+    others = [node.address for node in state.nodes if node.name not in served]
+    return {
+        "provision_allow": [*others, *state.spec.allow],
+        **{
+            f"{service.name}_{service.secret_variable}": str(secrets / service.name)
+            for service in state.spec.services.packaged
+            if service.secure and service.secret_variable
+        },
+    }
 
 
 def _host_variables(node: Node, ssh: Ssh) -> Variables:

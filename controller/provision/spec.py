@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from provision.collection import admission
 from provision.placement import Resources
 from provision.providers import AnyProviderSpec, LocalSpec
 from provision.providers.ssh import SshSpec
@@ -18,6 +19,10 @@ class Spec(Model):
     resources: Annotated[Resources, Field(min_length=1)]
     role_distribution: Annotated[str, one_of("strict", "best_effort")] = "strict"
     services: Services = Services()
+    # Who may reach the services, besides the cluster's nodes and this machine.
+    allow: Annotated[
+        tuple[Annotated[str, AfterValidator(admission.checked)], ...], BeforeValidator(as_list)
+    ] = ()
     playbooks: Annotated[tuple[File, ...], BeforeValidator(as_list)] = ()
 
     @model_validator(mode="after")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from secrets import token_hex
 from typing import Literal
 
 from filelock import FileLock, Timeout
@@ -71,6 +72,7 @@ class Store:
         self.folder = paths.home() / "clusters" / name
         self.inventory = self.folder / "inventory.yml"
         self.log = self.folder / "ansible.log"
+        self.secrets = self.folder / "secrets"
         self._file = self.folder / "state.json"
         self._tombstone = paths.home() / "ended" / name
 
@@ -98,6 +100,13 @@ class Store:
 
     def write(self, state: State) -> None:
         paths.write_atomically(self._file, state.model_dump_json(indent=2))
+
+    def secret(self, service: str) -> str:
+        """Made on first use, and again if the user removes its file."""
+        file = self.secrets / service
+        if not file.exists():
+            paths.write_atomically(file, token_hex(16) + "\n")
+        return file.read_text().strip()
 
     def forget(self) -> None:
         self._file.unlink(missing_ok=True)

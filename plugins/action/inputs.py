@@ -10,7 +10,7 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils.versions import numbers
-from ..plugin_utils import launching, own_files, properties, releases, sources, wheels
+from ..plugin_utils import admission, launching, own_files, properties, releases, sources, wheels
 from ..plugin_utils.action import Action
 from ..plugin_utils.catalog import (
     CONTACTS,
@@ -64,6 +64,7 @@ class ActionModule(Action):
         problems = list(_value_problems(product, given))
         if state != "absent":
             problems += self._group_problems(product, groups)
+            problems += self._secret_problems(given)
             problems += self._settings_problems(product, given) if product.files else []
         if problems:
             raise ValueError("\n".join(problems))
@@ -103,6 +104,14 @@ class ActionModule(Action):
             launching.jvm_options(product, given[f"{name}_jvm_options"])
         except ValueError as error:
             yield f"{name}_jvm_options: {error}"
+
+    def _secret_problems(self, given: Mapping[str, Any]) -> Iterator[str]:
+        for variable in ("spark_secret_file", "cassandra_password_file"):
+            try:
+                if given.get(variable):
+                    self.secret(given[variable])
+            except (ValueError, OSError) as error:
+                yield f"{variable} {given[variable]}: {error}"
 
     def _may_have_no_hosts(self, product: Product) -> bool:
         """The site playbook tries every role, and other hosts may have groups of their own."""
@@ -236,6 +245,11 @@ def _value_problems(product: Product, given: Mapping[str, Any]) -> Iterator[str]
             items = value if isinstance(value, list) else [value]
             if applies and not all(re.fullmatch(pattern, str(item)) for item in items):
                 yield f"{variable} should be {meaning}, not {value!r}"
+    for entry in given["provision_allow"]:
+        try:
+            admission.checked(entry)
+        except ValueError as error:
+            yield f"provision_allow: {error}"
     if given["java_checksum"] and not given["java_archive"]:
         yield "java_checksum goes with java_archive"
     config = f"{product.name}_config"

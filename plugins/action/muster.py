@@ -7,7 +7,7 @@ from statistics import mean
 from typing import Any
 
 from ..module_utils.versions import numbers
-from ..plugin_utils import wheels
+from ..plugin_utils import admission, wheels
 from ..plugin_utils.action import Action
 from ..plugin_utils.catalog import CONTACTS, Product, catalog
 from ..plugin_utils.racks import rack_table
@@ -48,6 +48,7 @@ class ActionModule(Action):
             wanted = {f"{name}.{d.name}" for d in catalog()[name].daemons if d.group == kind}
             return not wanted.isdisjoint(node["running"])
 
+        allowed = map(admission.checked, self.variables.inputs("common")["provision_allow"])
         data = [
             {"host": node["host"], "version": node["data_versions"][role], "peer": node["peer"]}
             for node in nodes
@@ -63,6 +64,8 @@ class ActionModule(Action):
                 group: [_contact(node) for node in each[:CONTACTS]]
                 for group, each in (groups | consulted).items()
             },
+            "admitted": sorted({*admission.cluster_hosts(self.variables, product), *allowed}),
+            "in_use": any(role in node.get("stored", ()) for node in nodes),
             "offer": self._offer(product, groups.get(f"{role}_workers", [])),
             "racks": self._racks(nodes) if role == "hadoop" else [],
             "newest_data": max(data, key=lambda each: numbers(each["version"]), default=None),

@@ -11,7 +11,7 @@ from ansible.utils.display import Display
 from ..module_utils.installs import install_name
 from ..module_utils.system import system_name
 from ..module_utils.versions import is_later_series, numbers
-from ..plugin_utils import launching, own_files, wheels
+from ..plugin_utils import admission, launching, own_files, wheels
 from ..plugin_utils.action import Action
 from ..plugin_utils.catalog import Product, catalog
 from ..plugin_utils.java import choose_jdk
@@ -90,7 +90,10 @@ class ActionModule(Action):
                 )
         shares = share(daemons, node["memory_mb"], node["cores"], node["host"])
         restart = "on-failure" if given["provision_restart_on_failure"] else "no"
+        hosts = [*cluster["admitted"], *admission.controller_address(node["ip"])]
+        has_firewall = node["manage_system"] and given["provision_firewall"]
         return {
+            "firewall": {"user": node["user"], "hosts": hosts} if has_firewall else None,
             "cluster": cluster,
             "quick_start": quick_start,
             "jvm_options": options,

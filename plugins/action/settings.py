@@ -30,6 +30,7 @@ class ActionModule(Action):
         open_folders: Sequence[str] = (),
         daemons: Mapping[str, Facts] | None = None,
         exports: Facts | None = None,
+        secrets: Mapping[str, str | None] | None = None,
     ) -> dict[str, Any]:
         product, node = catalog()[plan["product"]], self.variables.get("provision_node")
         settings, here = settings or {}, plan["dir"]
@@ -54,10 +55,12 @@ class ActionModule(Action):
             if draft.file.extends_stock and draft.own is None:
                 extended.append(path)
 
+        hidden = {mark: self.secret(place) for mark, place in (secrets or {}).items() if place}
         deployment = {
+            "firewall": plan.get("firewall"),
             "version": plan["version"],
             "uses": [*plan["homes"].values(), java_home],
-            "daemons": _describe(product, plan, node, drafts, daemons or {}),
+            "daemons": _describe(product, plan, node, drafts, daemons or {}, hidden),
             "exports": exports or {},
             # The files of `conf` that we wrote keys to, with those keys.
             "settings": {name: list({**d.written, **d.appended}) for name, d in drafts.items()},
@@ -76,6 +79,7 @@ class ActionModule(Action):
             product=product.name,
             deployment=deployment,
             files=files,
+            secrets=hidden,
             extended=extended,
             stock_dir=stock and f"{plan['homes'][product.name]}/{stock}",
             owner=node["user"],
@@ -119,10 +123,19 @@ def _drafts(product: Product, plan: Facts, settings: Settings) -> dict[str, Draf
 
 
 def _describe(
-    product: Product, plan: Facts, node: Facts, drafts: Mapping[str, Draft], daemons: Facts
+    product: Product,
+    plan: Facts,
+    node: Facts,
+    drafts: Mapping[str, Draft],
+    daemons: Facts,
+    secrets: Mapping[str, str],
 ) -> dict[str, Any]:
     """This node's daemons, each with a fingerprint of all that it takes a restart to change."""
     meanings = {name: draft.meaning for name, draft in drafts.items()}
+    for meaning in meanings.values():
+        meaning |= {
+            key: secrets[str(mark)] for key, mark in meaning.items() if str(mark) in secrets
+        }
     if plan.get("env"):
         # It is meant for every daemon, whoever its names would seem to be for.
         meanings[product.env_file]["(env)"] = plan["env"]

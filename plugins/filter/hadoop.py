@@ -42,6 +42,14 @@ def hdfs_data(properties: Mapping[str, str], daemons: Collection[str]) -> list[s
     return [f"{glob.escape(folder.strip())}/{name}" for folder in folders for name in made]
 
 
+def machine_list(hosts: Collection[str]) -> str:
+    """Hadoop speaks IPv4 only, and its calls on loopback come from any address there."""
+    if "0.0.0.0/0" in hosts:
+        return "*"
+    kept = (host for host in hosts if ":" not in host and not host.startswith("127."))
+    return ",".join(["127.0.0.0/8", *kept])
+
+
 def web_url(address: str, host: str) -> str:
     """Where to reach a daemon on `host` that listens on `address`, which may be every address."""
     name, _colon, port = address.rpartition(":")
@@ -53,6 +61,7 @@ class FilterModule:
         return {
             "hadoop_properties": hadoop_properties,
             "hdfs_data": hdfs_data,
+            "machine_list": machine_list,
             "remembered_racks": remembered,
             "web_url": web_url,
         }

@@ -9,9 +9,11 @@ from typing import Any
 RECORD_FORMAT = 1
 
 
-def write(path: Path, content: bytes) -> None:
+def write(path: Path, content: bytes, private: bool = False) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.new")
+    draft.unlink(missing_ok=True)
+    draft.touch(0o600 if private else 0o666, exist_ok=False)
     draft.write_bytes(content)
     draft.replace(path)
 

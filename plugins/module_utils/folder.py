@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import glob
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, Mapping
 
-from . import system
+from . import firewall, system
 from .files import read_record
 
 
@@ -37,9 +39,16 @@ def data_versions(base_dir: str) -> dict[str, str]:
     return {product: record["version"] for product, record in records.items() if record}
 
 
+def stored(record: Mapping[str, Any]) -> list[Path]:
+    """What a deployment's daemons have made in their data folders, wherever those are."""
+    patterns = record["exports"].get("data_patterns", ())
+    return [Path(path) for pattern in patterns for path in glob.glob(pattern)]  # noqa: PTH207
+
+
 def remove(base_dir: str, product: str) -> None:
     """Remove a product with its data and, with the last product, what they all shared."""
     record = deployment(base_dir, product)
+    firewall.withdraw(base_dir, product)
     _unlink(profile(base_dir, product), system.log_rotation(base_dir, product))
     if products(base_dir) == [product]:
         _unlink(profile(base_dir, "node"), system.login_profile(base_dir), system.limits(base_dir))

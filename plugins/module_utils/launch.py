@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any, Mapping
 
 from . import folder
 from .files import read_record, write_record
-from .supervisor import Daemon
+from .supervisor import Daemon, DaemonError, stop
 from .versions import is_later_series
 
 
-def start(base_dir: str, deployment: Mapping[str, Any], daemons: list[Daemon]) -> None:
+def start(
+    base_dir: str, deployment: Mapping[str, Any], daemons: list[Daemon], in_use: bool = False
+) -> None:
+    """`in_use` says that other nodes hold data of the product."""
     if not daemons:
         return
     version, record = deployment["version"], folder.data_version(base_dir, daemons[0].product)
@@ -19,6 +23,9 @@ def start(base_dir: str, deployment: Mapping[str, Any], daemons: list[Daemon]) -
     for daemon in daemons:
         spec = deployment["daemons"][daemon.name]
         setups = [setup for step in steps for setup in spec.get(step, ())]
+        for setup in setups:
+            if (had or in_use) and "once" in setup and not Path(setup["creates"]).exists():
+                raise DaemonError(setup["once"])
         daemon.start(spec, setups, () if had else spec.get("first_start", ()))
         if spec["holds_data"]:
             write_record(record, {"version": version})
@@ -28,4 +35,22 @@ def describe(deployment: Mapping[str, Any], daemons: list[Daemon]) -> None:
     """Note in their records what they now run with, and how to reach and judge them."""
     for daemon in daemons:
         spec = deployment["daemons"][daemon.name]
-        daemon.remember(**{k: spec[k] for k in ("fingerprint", "probes", "endpoints") if k in spec})
+        daemon.remember(
+            **{k: spec[k] for k in ("fingerprint", "probes", "endpoints", "reload") if k in spec}
+        )
+
+
+def reload(deployment: Mapping[str, Any], daemons: list[Daemon], pretend: bool) -> list[str]:
+    """Have the running ones take what has changed of the settings that need no restart."""
+    reloaded = []
+    for daemon in daemons:
+        had, wanted = daemon.record.get("reload"), deployment["daemons"][daemon.name].get("reload")
+        if had and wanted and had["digest"] != wanted["digest"] and daemon.process:
+            reloaded.append(daemon.name)
+            if pretend:
+                continue
+            if daemon.reload(wanted["command"]):
+                daemon.remember(reload=wanted)
+            else:
+                stop([daemon])
+    return reloaded

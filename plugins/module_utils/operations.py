@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import folder, launch, supervisor
+from . import firewall, folder, launch, supervisor
 from .files import read_record, write_record
 from .supervisor import Daemon, DaemonError
 
@@ -29,6 +29,10 @@ def start(base_dir: str, product: str, names: list[str]) -> list[str]:
     dead = [each for each in _daemons(base_dir, product, names) if not each.process]
     os.umask(0o022)
     supervisor.stop(dead)
+    if deployment.get("firewall"):
+        # `status` names a node that has none.
+        with suppress(firewall.NoFirewallError):
+            firewall.admit(base_dir, product, deployment["firewall"])
     launch.start(base_dir, deployment, dead)
     launch.describe(deployment, dead)
     return [each.name for each in dead]
@@ -78,8 +82,7 @@ def wipe(base_dir: str, product: str) -> None:
     write_record(record, {**deployment, "daemons": {}})
     kept = {record, record.with_name("conf"), record.with_name("logs")}
     # The user may have moved it to a folder that also holds other things.
-    patterns = deployment["exports"].get("data_patterns", ())
-    moved = (Path(path) for pattern in patterns for path in glob.glob(pattern))  # noqa: PTH207
+    moved = folder.stored(deployment)
     disks = map(Path, deployment.get("data_dirs", ()))
     for path in (*moved, *disks, *set(record.parent.iterdir()) - kept):
         folder.delete(path)

@@ -16,10 +16,8 @@ from typing import Any, BinaryIO, Iterable, Mapping
 from .files import read_record, write_record
 from .probes import attainable, problem
 from .processes import MARK, Process, end, marked
-from .system import MOST_OPEN_FILES, STOP_GRACE, system_name
+from .system import MOST_OPEN_FILES, STOP_GRACE, SYSTEM_PATH, system_name
 from .systemd import Unit
-
-SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 class DaemonError(OSError):
@@ -89,6 +87,10 @@ class Daemon:
             self.unit.start(spec, self.record["env"], self.log, list(this_start))
         else:
             self.remember(process=Process.of(self._spawn([*spec["command"], *this_start]).pid))
+
+    def reload(self, command: list[str]) -> bool:
+        """Have it read some settings again, and say whether it did."""
+        return not self._spawn(command).wait()
 
     def _open_log(self) -> BinaryIO:
         # The folder is the service user's, who must not be able to aim root at another file.

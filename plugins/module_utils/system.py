@@ -6,6 +6,9 @@ import hashlib
 from pathlib import Path
 
 DEFAULT_BASE_DIR = "/var/lib/provision"
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# Made from the lists of hosts beside it, one for each product of each cluster.
+FIREWALL = Path("/etc/provision/firewall.nft")
 MOST_OPEN_FILES = 1048576
 MOST_PROCESSES = 32768
 # Seconds between asking a daemon to stop and killing it.

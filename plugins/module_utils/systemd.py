@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from .files import write
-from .system import MOST_OPEN_FILES, MOST_PROCESSES, STOP_GRACE
+from .system import FIREWALL, MOST_OPEN_FILES, MOST_PROCESSES, STOP_GRACE
 
 _UNIT = """\
 [Unit]
@@ -23,6 +23,7 @@ User={user}
 WorkingDirectory={folder}
 {environment}
 EnvironmentFile=-{once}
+ExecStartPre=-+/bin/sh -c "[ ! -e {firewall} ] || nft -f {firewall}"
 ExecStart={command} $PROVISION_THIS_START
 StandardOutput=append:{log}
 StandardError=inherit
@@ -76,6 +77,7 @@ class Unit:
             mounts=quote(str(log.parent)),
             folder=str(log.parent).replace("%", "%%"),
             environment="\n".join(f"Environment={quote(f'{k}={v}')}" for k, v in env.items()),
+            firewall=FIREWALL,
             once=self._once,
             command=" ".join([quote(program), *(quote(a).replace("$", "$$") for a in arguments)]),
             log=str(log).replace("%", "%%"),

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import folder, supervisor
+from . import firewall, folder, supervisor
 from .supervisor import Daemon
 from .system import STOP_GRACE
 
@@ -30,7 +30,7 @@ def report(base_dir: str) -> dict[str, Any]:
         daemons = list(pool.map(describe, Daemon.recorded(base_dir)))
     products = folder.products(base_dir)
     installed = [product for product in products if folder.profile(base_dir, product).exists()]
-    return {"installed": installed, "daemons": daemons}
+    return {"installed": installed, "daemons": daemons, "firewall": firewall.is_up(base_dir)}
 
 
 def data_versions(base_dir: str) -> dict[str, str]:
@@ -39,16 +39,23 @@ def data_versions(base_dir: str) -> dict[str, str]:
 
 def stop(base_dir: str, keep: list[list[str]], grace: float = STOP_GRACE) -> bool:
     """Stop every daemon but the products and names in `keep`; say if the node holds any files."""
+    _stop_all_but(base_dir, keep, grace)
+    if not keep:
+        firewall.withdraw(base_dir)
+    return Path(base_dir).exists()
+
+
+def _stop_all_but(base_dir: str, keep: list[list[str]], grace: float = STOP_GRACE) -> None:
     recorded = Daemon.recorded(base_dir)
     supervisor.stop([d for d in recorded if [d.product, d.name] not in keep], grace)
-    return Path(base_dir).exists()
 
 
 def retire(base_dir: str, keep: list[list[str]], products: list[str]) -> None:
     """Also take the tools of all but `products` off the PATH. Their data stays."""
-    stop(base_dir, keep)
+    _stop_all_but(base_dir, keep)
     for product in set(folder.products(base_dir)).difference(products):
         folder.profile(base_dir, product).unlink(missing_ok=True)
+        firewall.withdraw(base_dir, product)
 
 
 def purge(base_dir: str, root: str, data_dirs: list[str]) -> None:
@@ -63,4 +70,7 @@ def purge(base_dir: str, root: str, data_dirs: list[str]) -> None:
         Path(base_dir).parent.rmdir()
     except OSError:
         return
-    shutil.rmtree(root)
+    shutil.rmtree(Path(root, "installs"), ignore_errors=True)
+    # Whatever else is there, the user put there.
+    with suppress(OSError):
+        Path(root).rmdir()

@@ -6,6 +6,7 @@ short_description: Make a product's daemons on this node match its deployment
 description:
   - Starts those that are missing, restarts those whose fingerprint differs, and stops those that
     the node should no longer run.
+  - The firewall goes up before them, and comes down after them.
   - Returns without waiting; M(provision.cluster.ready) does that.
 author: The provision maintainers (!UNKNOWN)
 options:
@@ -18,9 +19,11 @@ options:
     type: str
     required: true
   state:
-    description: Whether they should run.
+    description:
+      - Whether they should run.
+      - V(reloaded) only has the running ones take the settings that need no restart.
     type: str
-    choices: [started, stopped]
+    choices: [started, reloaded, stopped]
     default: started
   deployment:
     description: What M(provision.cluster.settings) recorded. Needed to start them.
@@ -30,6 +33,10 @@ options:
     type: list
     elements: str
     default: []
+  in_use:
+    description: Whether any node holds the product's data, so that nothing may be formatted.
+    type: bool
+    default: false
   timeout:
     description: Wait so many seconds for the probes that need no other host.
     type: int
@@ -48,8 +55,21 @@ import sys
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import launch
+from ..module_utils import firewall, launch
 from ..module_utils.supervisor import Daemon, stop, wait
+
+
+def guard(module: AnsibleModule) -> bool:
+    """Returns whether the firewall changed."""
+    params = module.params
+    place = params["base_dir"], params["product"]
+    if params["state"] == "stopped" or not params["deployment"].get("firewall"):
+        return not params["spare"] and firewall.withdraw(*place, pretend=module.check_mode)
+    try:
+        return firewall.admit(*place, params["deployment"]["firewall"], module.check_mode)
+    except firewall.NoFirewallError as error:
+        module.warn(f"no firewall protects {params['product']}'s ports on this node: {error}")
+        return False
 
 
 def main() -> None:
@@ -57,20 +77,28 @@ def main() -> None:
         argument_spec={
             "base_dir": {"type": "path", "required": True},
             "product": {"type": "str", "required": True},
-            "state": {"type": "str", "choices": ["started", "stopped"], "default": "started"},
+            "state": {
+                "type": "str",
+                "choices": ["started", "reloaded", "stopped"],
+                "default": "started",
+            },
             "deployment": {"type": "dict"},
             "spare": {"type": "list", "elements": "str", "default": []},
+            "in_use": {"type": "bool", "default": False},
             "timeout": {"type": "int"},
         },
         supports_check_mode=True,
     )
     params = module.params
-    if params["state"] == "started" and not params["deployment"]:
+    if params["state"] != "stopped" and not params["deployment"]:
         module.fail_json(f"{params['product']} is not configured yet; run with the tag `configure`")
-    specs = params["deployment"]["daemons"] if params["state"] == "started" else {}
+    specs = params["deployment"]["daemons"] if params["state"] != "stopped" else {}
     place = params["base_dir"], params["product"]
     try:
         ours = [Daemon(*place, name) for name in specs]
+        if params["state"] == "reloaded":
+            reloaded = launch.reload(params["deployment"], ours, module.check_mode)
+            module.exit_json(changed=bool(reloaded), reloaded=reloaded)
         unwanted = [d for d in Daemon.recorded(*place) if d.name not in (*specs, *params["spare"])]
         stale = [
             daemon
@@ -78,10 +106,12 @@ def main() -> None:
             if not daemon.process
             or daemon.record.get("fingerprint") != specs[daemon.name]["fingerprint"]
         ]
+        os.umask(0o022)
         if not module.check_mode:
-            os.umask(0o022)
             stop(unwanted + stale)
-            launch.start(params["base_dir"], params["deployment"], stale)
+        guarded = guard(module)
+        if not module.check_mode:
+            launch.start(params["base_dir"], params["deployment"], stale, params["in_use"])
             launch.describe(params["deployment"], ours)
             if params["timeout"]:
                 needs = [probe.get("needs") for spec in specs.values() for probe in spec["probes"]]
@@ -89,7 +119,7 @@ def main() -> None:
     except (OSError, ValueError) as error:
         module.fail_json(str(error))
     module.exit_json(
-        changed=bool(unwanted or stale),
+        changed=bool(unwanted or stale or guarded),
         started=[daemon.name for daemon in stale],
         stopped=[daemon.name for daemon in unwanted],
     )

@@ -45,6 +45,11 @@ options:
       - C(setup.command) runs first unless C(setup.creates) exists, and so does C(upgrade) over the
         data of an earlier series. C(first_start) are further arguments while there is no data.
     type: dict
+  secrets:
+    description:
+      - A mark to the file on the controller whose content takes its place, or to null.
+      - Only the daemons' account can read a file that holds one.
+    type: dict
   exports:
     description: What other roles and later steps need to know of these settings.
     type: dict

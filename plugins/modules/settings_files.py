@@ -26,6 +26,10 @@ options:
     description: Path to text.
     type: dict
     required: true
+  secrets:
+    description: A mark in those texts to what takes its place. Such a file is the owner's alone.
+    type: dict
+    default: {}
   extended:
     description: The paths whose text goes after that of the stock file.
     type: list
@@ -67,6 +71,7 @@ EXAMPLES = """
 
 import os
 import pwd
+import re
 from pathlib import Path
 from typing import Any
 
@@ -90,6 +95,8 @@ def wanted_files(params: dict[str, Any]) -> dict[Path, bytes]:
     for name, text in params["files"].items():
         path = Path(name)
         head = files[path] + b"\n" if name in params["extended"] and path in files else b""
+        for mark, secret in params["secrets"].items():
+            text = text.replace(mark, secret)
         files[path] = head + text.encode()
     ours = sorted(str(path.relative_to(conf)) for path in files if conf in path.parents)
     # The record goes first, since it marks the folder as ours.
@@ -97,13 +104,25 @@ def wanted_files(params: dict[str, Any]) -> dict[Path, bytes]:
 
 
 def diff(path: Path, after: bytes) -> dict[str, str]:
+    def shown(content: bytes) -> str:
+        # Ansible hides this run's secrets, but does not know the last one's.
+        return re.sub(
+            r"(?m)((?:secret|password)[ =]+).+$", r"\1********", content.decode(errors="replace")
+        )
+
     before = path.read_bytes() if path.is_file() else b""
     return {
         "before_header": str(path),
         "after_header": str(path),
-        "before": before.decode(errors="replace"),
-        "after": after.decode(errors="replace"),
+        "before": shown(before),
+        "after": shown(after),
     }
+
+
+def hand_over(path: Path, owner: str) -> None:
+    account = pwd.getpwnam(owner)
+    if account.pw_uid != os.getuid():
+        os.chown(path, account.pw_uid, account.pw_gid)
 
 
 def main() -> None:
@@ -114,6 +133,7 @@ def main() -> None:
             "product": {"type": "str", "required": True},
             "deployment": {"type": "dict", "required": True},
             "files": {"type": "dict", "required": True},
+            "secrets": {"type": "dict", "default": {}, "no_log": True},
             "extended": {"type": "list", "elements": "str", "default": []},
             "stock_dir": {"type": "path"},
             "owner": {"type": "str", "required": True},
@@ -144,14 +164,15 @@ def main() -> None:
         for path in unwanted:
             path.unlink()
         for path in stale:
-            write(path, files[path])
+            private = any(secret.encode() in files[path] for secret in params["secrets"].values())
+            write(path, files[path], private)
+            if private:
+                hand_over(path, params["owner"])
             if path.parent.name == "bin":
                 path.chmod(0o755)
         for path in missing:
             path.mkdir(parents=True, exist_ok=True)
-            account = pwd.getpwnam(params["owner"])
-            if account.pw_uid != os.getuid():
-                os.chown(path, account.pw_uid, account.pw_gid)
+            hand_over(path, params["owner"])
             path.chmod(modes[path])
     changes = [str(path) for path in (*missing, *stale, *unwanted)]
     module.exit_json(changed=bool(changes), changes=changes, diff=diffs)

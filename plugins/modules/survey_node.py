@@ -60,10 +60,10 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import folder, installs, machine, systemd
+from ..module_utils import firewall, folder, installs, machine, systemd
 from ..module_utils.files import read_record
-from ..module_utils.supervisor import SYSTEM_PATH, Daemon
-from ..module_utils.system import DEFAULT_BASE_DIR
+from ..module_utils.supervisor import Daemon
+from ..module_utils.system import DEFAULT_BASE_DIR, SYSTEM_PATH
 
 # Within the range where no shifted port lands on an unshifted one.
 LOOPBACK_OFFSET = 3000
@@ -142,6 +142,9 @@ def holdings(base_dir: str, install_dir: str) -> dict[str, Any]:
     homes = installs.present(install_dir)
     return {
         "deployments": {p: read_record(folder.deployment(base_dir, p)) for p in in_use},
+        "stored": [
+            p for p in products if folder.stored(read_record(folder.deployment(base_dir, p)))
+        ],
         "data_versions": folder.data_versions(base_dir),
         "records": {
             f"{product}_{file.stem}": read_record(file)
@@ -196,6 +199,7 @@ def main() -> None:
         glibc=dict([platform.libc_ver()]).get("glibc"),
         python=sys.executable,
         python_version=platform.python_version(),
+        has_nft=bool(firewall.program()),
         has_logrotate=bool(shutil.which("logrotate", path=SYSTEM_PATH)),
     )
     module.exit_json(node=node)

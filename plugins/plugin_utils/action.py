@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import secrets
 import shlex
 from abc import abstractmethod
@@ -48,6 +49,14 @@ class Action(ActionBase):
         raise ValueError(
             "there is no such file on the controller, by the playbook or the inventory"
         )
+
+    def secret(self, place: str) -> str:
+        """A file's content, which no variable and no result may hold."""
+        text = self.locate(place).read_text("utf-8-sig", "replace").strip()
+        # It goes as it is into properties, CQL and cqlsh's credentials.
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.+/=-]{11,71}", text):
+            raise ValueError("it should hold 12 to 72 letters, digits or _.+/=-, and nothing else")
+        return text
 
     def own_archive(self, product: str, place: str, checksum: str | None) -> Source:
         path = None

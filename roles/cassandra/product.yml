@@ -18,8 +18,9 @@ files:
     extension: yaml
     readers: &all [cassandra]
     needed: [native_transport_port, partitioner]
-    kept: [name$, address$, port$, seed, snitch, partitioner, token, bootstrap, commitlog_sync, director]
+    kept: [name$, address$, port$, seed, snitch, partitioner, token, bootstrap, commitlog_sync, director, ^auth]
     placeholders:
+      authenticator: AllowAll
       listen_address: ^localhost$
       rpc_address: ^localhost$
       seed_provider: '''127\.0\.0\.1(:7000)?'''

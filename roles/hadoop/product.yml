@@ -40,7 +40,7 @@ files:
   yarn-site:
     extension: xml
     needed: [yarn.resourcemanager.webapp.address, yarn.nodemanager.webapp.address]
-    kept: ['^yarn\.(nodemanager|scheduler)\.', address$, hostname$, dir$, exclude-path$]
+    kept: ['^yarn\.(nodemanager|scheduler)\.', address$, hostname$, dir$, exclude-path$, submissions$]
     readers: [resourcemanager, nodemanager, historyserver]
     narrower:
       yarn\.resourcemanager\.nodes\.: [resourcemanager]
@@ -58,7 +58,13 @@ files:
   fair-scheduler: {extension: xml, syntax: markup, readers: [resourcemanager]}
   resource-types: {extension: xml, readers: *yarn}
   node-resources: {extension: xml, readers: [nodemanager]}
-  hadoop-policy: {extension: xml, readers: *all}
+  hadoop-policy:
+    extension: xml
+    readers: *all
+    kept: [hosts$]
+    narrower:
+      # The other masters take it while they run.
+      security\.service\.authorization\.default\.hosts$: [historyserver]
   ssl-server: {extension: xml, readers: *all}
   ssl-client: {extension: xml, readers: *all}
   hdfs-rbf-site: {extension: xml, readers: *hdfs}

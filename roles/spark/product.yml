@@ -23,7 +23,7 @@ files:
   spark-defaults:
     extension: conf
     needed: [spark.history.ui.port, spark.history.fs.logDirectory]
-    kept: ['^spark\.(master|history|yarn|executor|cassandra|sql|eventLog\.dir)']
+    kept: ['^spark\.(master|authenticate|history|yarn|executor|cassandra|sql|eventLog\.dir)']
     readers: &all [master, worker, history]
     narrower:
       spark\.history\.: [history]

@@ -104,7 +104,7 @@ def test_unreadable_state_is_explained_and_hides_no_other(store, content, cause)
 def test_the_inventory_keeps_braces_from_being_templates(store):
     state = store.read()
     state.spec.services.hadoop.config["core-site"] = {"key": "{{ x }}"}
-    rendered = inventory.render(state, Ssh(store.folder))
+    rendered = inventory.render(state, Ssh(store.folder), store.secrets)
     assert 'key: !unsafe "{{ x }}"' in rendered.static()
     config = rendered.dynamic()["all"]["vars"]["hadoop_config"]
     assert config == {"core-site": {"key": {"__ansible_unsafe": "{{ x }}"}}}

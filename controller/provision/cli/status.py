@@ -94,3 +94,6 @@ def _endpoints(found: Status) -> Iterator[RenderableType]:
     ]
     if rows:
         yield grid(("Service", "Endpoint", "URL"), rows)
+    for name, service in found.services.items():
+        if not service.secure:
+            yield Text(f"{name} runs without authentication (`secure: false`).", "yellow")

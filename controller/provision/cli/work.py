@@ -195,4 +195,20 @@ def tunnel(socks: bool, as_json: bool) -> None:
         opened.wait()
 
 
-COMMANDS = [submit, shell, ssh, execute, put, get, collect, tunnel]
+@click.command()
+@cluster_option
+@json_option
+def credentials(as_json: bool) -> None:
+    """Print Spark's secret and Cassandra's login, for clients of your own."""
+    from provision.cli import show
+
+    found = recorded().credentials()
+    if as_json:
+        show.as_json(found)
+    elif rows := [(name, *pair) for name, each in found.items() for pair in each.items()]:
+        show.table(("Service", "Credential", "Value"), rows)
+    else:
+        click.echo("No service of this cluster has any.", err=True)
+
+
+COMMANDS = [submit, shell, ssh, execute, put, get, collect, tunnel, credentials]

@@ -71,6 +71,7 @@ class _Collector:
         self._folder = folder
         self._spec = tenancy.state.spec.normalised()
         self._secrets = set(redaction.secrets_in(self._spec))
+        self._secrets.update(file.read_text().strip() for file in tenancy.store.secrets.glob("*"))
         self._hardware: dict[Node, dict[str, Any]] = {}
         self.missing: list[str] = []
 

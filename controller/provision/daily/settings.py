@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from provision.collection import SYNTAXES
+from provision.daily.redaction import redacted
 from provision.errors import InputError, ProvisionError
 from provision.nodes import Node
 from provision.remote.shell import in_parallel
@@ -87,6 +88,8 @@ def _on_node(bench: Bench, service: Packaged, node: Node) -> Iterator[Setting]:
                 origin = "user"
             else:
                 origin = "provision" if key in ours.get(name, ()) else "product"
+            # `credentials` prints ours.
+            value = redacted(value, key) if origin == "provision" else value
             yield Setting(name, key, value, origin, [node.name])
 
 

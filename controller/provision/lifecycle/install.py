@@ -53,7 +53,10 @@ def _run_roles(tenancy: Tenancy, doing: str, services: Sequence[Service]) -> int
 
 
 def _write_inventory(tenancy: Tenancy) -> None:
-    text = inventory.render(tenancy.state, tenancy.provider.ssh).static()
+    for service in tenancy.state.spec.services.packaged:
+        if service.secure and service.secret_variable:
+            tenancy.store.secret(service.name)
+    text = inventory.render(tenancy.state, tenancy.provider.ssh, tenancy.store.secrets).static()
     paths.write_atomically(tenancy.store.inventory, text)
 
 

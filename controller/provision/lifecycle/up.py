@@ -102,6 +102,8 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool, wait: bool) -> Status:
         if status.problems:
             raise ProvisionError("\n".join(["the cluster is not healthy", *status.problems]))
     tenancy.update(phase="up")
+    if exposure := health.exposure(tenancy.state, status):
+        progress.warn(exposure)
     return replace(status, state="up", healthy=True)
 
 

@@ -67,6 +67,8 @@ class Service(Model):
     job_suffixes: ClassVar[tuple[str, ...]] = ()
     job_package: ClassVar[bytes] = b""
     application_id: ClassVar[str | None] = None
+    # What other accounts on its nodes can do, beyond its `exposure`.
+    local_exposure: ClassVar[str | None] = None
     # For `collect`: patterns below its folder on a node, and the keys that name its job histories.
     log_files: ClassVar[tuple[str, ...]] = ("logs",)
     histories: ClassVar[Mapping[str, str]] = {}
@@ -91,6 +93,10 @@ class Service(Model):
     @abstractmethod
     def check(self, bench: Bench) -> str:
         """Do a small real job and say what was done, or raise ProvisionError."""
+
+    def exposure(self) -> str | None:
+        """What anyone who reaches its ports can do."""
+        return None
 
     def usage(self, bench: Bench) -> dict[str, Gauge]:
         return {}

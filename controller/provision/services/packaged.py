@@ -1,5 +1,6 @@
 """What the services that come as an Apache archive have in common."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -22,6 +23,10 @@ _RELEASES = ("apache", "registry")
 
 class Packaged(Service):
     archive: ClassVar[archives.Product]
+    # The settings that `secure` stands for, by file.
+    guards: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    # The role's variable for the file of its secret, if it has one.
+    secret_variable: ClassVar[str | None] = None
 
     source: Annotated[str, source_of(*_RELEASES)] = "apache"
     # None takes the version of the user's own archive.
@@ -29,6 +34,7 @@ class Packaged(Service):
     mirror: Mirror | None = None
     checksum: Checksum | None = None
     java: JavaVersion | None = None
+    secure: bool = True
     clients: NodeRoles | None = None
     config: Config = {}  # noqa: RUF012 (pydantic copies it)
     files: dict[str, str] = {}  # noqa: RUF012
@@ -77,8 +83,15 @@ class Packaged(Service):
 
     @field_validator("config")
     @classmethod
-    def _writable(cls, config: Config) -> Config:
-        refuse_all(properties.problems(catalog()[cls.name], config))
+    def _writable(cls, config: Config, info: ValidationInfo) -> Config:
+        problems = list(properties.problems(catalog()[cls.name], config))
+        problems += [
+            ((file, key), "`secure` sets this; with `secure: false`, it is yours to choose")
+            for file, keys in cls.guards.items()
+            for key in keys
+            if info.data.get("secure") and key in (config.get(file) or {})
+        ]
+        refuse_all(problems)
         return config
 
     @field_validator("files")
@@ -113,6 +126,10 @@ class Packaged(Service):
         if self.version and self.source in _RELEASES:
             return self.product.release_of(self.version)
         return self.version
+
+    def credentials(self, secret: str) -> dict[str, str]:
+        """What a client of the user's own has to present."""
+        return {}
 
     def has_chosen(self, file: str, key: str) -> bool:
         """Whether the cluster's file has a say in this setting."""

@@ -10,6 +10,7 @@ cassandra_config: {}
 cassandra_files: {}
 cassandra_env: {}
 cassandra_jvm_options: []
+cassandra_password_file: null
 cassandra_cluster_name: provision
 cassandra_datacenter: datacenter1
 cassandra_rack: rack1

@@ -36,6 +36,9 @@ argument_specs:
       cassandra_jvm_options:
         type: raw
         description: Further options for the daemons' JVMs, as a list or as text that is split as a shell would.
+      cassandra_password_file:
+        type: str
+        description: A file on the controller with the password of the superuser C(provision), which replaces the stock one. Null lets anyone in.
       cassandra_cluster_name:
         type: str
         description: The ring's name. Like the next two, it can't change once the node holds data.
@@ -98,6 +101,13 @@ argument_specs:
       provision_user:
         type: str
         description: The account that runs the daemons. Null means C(provision) if the system is managed, else the login.
+      provision_firewall:
+        type: bool
+        description: Whether, on a managed system, only the products' hosts, the controller and O(provision_allow) may reach the services.
+      provision_allow:
+        type: list
+        elements: str
+        description: Further addresses, networks or names that the firewall and Hadoop's RPC admit.
       provision_restart_on_failure:
         type: bool
         description: Whether systemd restarts a daemon that has died.

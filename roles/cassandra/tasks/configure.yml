@@ -1,18 +1,23 @@
 ---
 - name: Lay the user's settings over ours
   ansible.builtin.set_fact:
-    __cassandra_settings: "{{ __cassandra_defaults | provision.cluster.overlay(__cassandra_plan.config) }}"
+    __cassandra_settings: >-
+      {{ __cassandra_defaults
+         | combine(__cassandra_security if cassandra_password_file else {}, recursive=true)
+         | provision.cluster.overlay(__cassandra_plan.config) }}
 
 - name: Configure Cassandra
   provision.cluster.settings:
     plan: "{{ __cassandra_plan }}"
     java_home: "{{ __cassandra_java_home }}"
     settings: "{{ __cassandra_settings }}"
+    secrets: {"@CASSANDRA_PASSWORD@": "{{ cassandra_password_file }}"}
     stock: conf
     templates: >-
-      {{ {'conf/cassandra.in.sh': 'cassandra.in.sh.j2'}
+      {{ {'conf/cassandra.in.sh': 'cassandra.in.sh.j2', 'conf/bin/cqlsh': 'cqlsh.j2'}
+         | combine({'conf/credentials': 'credentials.j2'} if cassandra_password_file else {})
          | combine({'ring.json': 'ring.json.j2'} if __cassandra_plan.daemons else {})
-         | combine({'conf/bin/cqlsh': 'cqlsh.j2'} if 'six' in __cassandra_plan.homes else {}) }}
+         | combine({'conf/cqlsh.py': 'cqlsh.py.j2'} if 'six' in __cassandra_plan.homes else {}) }}
     folders: [data, logs, tmp]
     daemons: "{{ __cassandra_daemons | provision.cluster.only(__cassandra_plan.daemons) }}"
     exports:

@@ -5,3 +5,11 @@
     __common_plan: "{{ __cassandra_plan }}"
   when: __cassandra_plan.present
   tags: [cassandra, run]
+
+- name: Replace the stock superuser
+  provision.cluster.ring_login:
+    base_dir: "{{ provision_node.base_dir }}"
+  when:
+    - __cassandra_plan.state == 'started' and cassandra_password_file is truthy
+    - inventory_hostname in __cassandra_present[:1]
+  tags: [cassandra, run]

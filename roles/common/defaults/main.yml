@@ -6,6 +6,8 @@ provision_data_dirs: []
 provision_address: null
 provision_manage_system: null
 provision_user: null
+provision_firewall: true
+provision_allow: []
 provision_restart_on_failure: true
 provision_memory_mb: null
 provision_cores: null

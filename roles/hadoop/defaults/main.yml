@@ -10,6 +10,7 @@ hadoop_config: {}
 hadoop_files: {}
 hadoop_env: {}
 hadoop_jvm_options: []
+hadoop_secure: true
 hadoop_rack: null
 hadoop_master_group: hadoop_master
 hadoop_workers_group: hadoop_workers

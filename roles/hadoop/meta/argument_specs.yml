@@ -36,6 +36,9 @@ argument_specs:
       hadoop_jvm_options:
         type: raw
         description: Further options for the daemons' JVMs, as a list or as text that is split as a shell would.
+      hadoop_secure:
+        type: bool
+        description: Whether the masters' RPC takes only the cluster's hosts, and YARN takes no jobs over REST.
       hadoop_rack:
         type: str
         description: The node's rack in HDFS and YARN, as one name. Set it in the inventory. Null means C(default-rack).
@@ -92,6 +95,13 @@ argument_specs:
       provision_user:
         type: str
         description: The account that runs the daemons. Null means C(provision) if the system is managed, else the login.
+      provision_firewall:
+        type: bool
+        description: Whether, on a managed system, only the products' hosts, the controller and O(provision_allow) may reach the services.
+      provision_allow:
+        type: list
+        elements: str
+        description: Further addresses, networks or names that the firewall and Hadoop's RPC admit.
       provision_restart_on_failure:
         type: bool
         description: Whether systemd restarts a daemon that has died.

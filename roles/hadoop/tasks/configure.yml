@@ -1,7 +1,10 @@
 ---
 - name: Lay the user's settings over ours
   ansible.builtin.set_fact:
-    __hadoop_settings: "{{ __hadoop_defaults | provision.cluster.overlay(__hadoop_plan.config) }}"
+    __hadoop_settings: >-
+      {{ __hadoop_defaults
+         | combine(__hadoop_security if hadoop_secure | bool else {}, recursive=true)
+         | provision.cluster.overlay(__hadoop_plan.config) }}
 
 - name: Configure Hadoop
   provision.cluster.settings:

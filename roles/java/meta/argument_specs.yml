@@ -54,6 +54,13 @@ argument_specs:
       provision_user:
         type: str
         description: The account that runs the daemons. Null means C(provision) if the system is managed, else the login.
+      provision_firewall:
+        type: bool
+        description: Whether, on a managed system, only the products' hosts, the controller and O(provision_allow) may reach the services.
+      provision_allow:
+        type: list
+        elements: str
+        description: Further addresses, networks or names that the firewall and Hadoop's RPC admit.
       provision_restart_on_failure:
         type: bool
         description: Whether systemd restarts a daemon that has died.

@@ -15,6 +15,7 @@ spark_mode: standalone
 spark_connector: true
 spark_connector_jar: null
 spark_connector_mirror: null
+spark_secret_file: null
 spark_master_group: spark_master
 spark_workers_group: >-
   {{ hadoop_workers_group | default('hadoop_workers')

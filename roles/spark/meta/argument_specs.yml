@@ -53,6 +53,9 @@ argument_specs:
       spark_connector_mirror:
         type: str
         description: Stands for Maven Central.
+      spark_secret_file:
+        type: str
+        description: A file on the controller with the secret that daemons and jobs must share. On YARN, each job then makes its own. Null lets anyone in.
       spark_master_group:
         type: str
         description: The group of the one host that runs the master and the history server.
@@ -106,6 +109,13 @@ argument_specs:
       provision_user:
         type: str
         description: The account that runs the daemons. Null means C(provision) if the system is managed, else the login.
+      provision_firewall:
+        type: bool
+        description: Whether, on a managed system, only the products' hosts, the controller and O(provision_allow) may reach the services.
+      provision_allow:
+        type: list
+        elements: str
+        description: Further addresses, networks or names that the firewall and Hadoop's RPC admit.
       provision_restart_on_failure:
         type: bool
         description: Whether systemd restarts a daemon that has died.

@@ -5,6 +5,7 @@
       {{ __spark_defaults
          | combine(__spark_mode_defaults[spark_mode], __spark_logging, recursive=true)
          | combine(__spark_cassandra if 'connector' in __spark_plan.homes else {}, recursive=true)
+         | combine(__spark_security if spark_secret_file else {}, recursive=true)
          | provision.cluster.overlay(__spark_plan.config) }}
 
 - name: Configure Spark
@@ -12,6 +13,9 @@
     plan: "{{ __spark_plan }}"
     java_home: "{{ __spark_java_home }}"
     settings: "{{ __spark_settings }}"
+    secrets:
+      "@SPARK_SECRET@": "{{ spark_secret_file }}"
+      "@CASSANDRA_PASSWORD@": "{{ __spark_ring_password if 'connector' in __spark_plan.homes else none }}"
     stock: conf
     templates: "{{ {'conf/after-hdfs.py': 'after-hdfs.py.j2'} if __spark_logs_to_hdfs else {} }}"
     folders: [logs, tmp, work]

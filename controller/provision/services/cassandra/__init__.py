@@ -17,6 +17,9 @@ from provision.services.packaged import Packaged
 class Cassandra(Packaged):
     name = "cassandra"
     archive = archives.CASSANDRA
+    guards: ClassVar = {"cassandra": ("authenticator",)}
+    secret_variable = "password_file"
+    local_exposure = "control Cassandra through JMX"
     partners: ClassVar = {"cassandra": ("cassandra",)}
     prefixes: ClassVar = {
         r"[A-Z][A-Z0-9_]*$": "cassandra-env",
@@ -37,6 +40,12 @@ class Cassandra(Packaged):
 
     def node_variables(self, nodes: Sequence[Node]) -> dict[str, dict[str, Any]]:
         return {n.name: {"datacenter": n.host.site, "rack": n.host.switch} for n in nodes}
+
+    def credentials(self, secret: str) -> dict[str, str]:
+        return {"username": "provision", "password": secret}
+
+    def exposure(self) -> str:
+        return "pose as a node of Cassandra's ring" if self.secure else "query Cassandra"
 
     def check(self, bench: Bench) -> str:
         nodes = bench.groups["nodes"]

@@ -85,8 +85,8 @@ def require_room(bench: Bench, staying: Sequence[Node]) -> None:
     [keyspaces] = select(bench, staying[0], query)
     for keyspace in keyspaces:
         name = keyspace["keyspace_name"]
-        # Cassandra gives these up to three replicas, however small the ring.
-        if name in ("system_distributed", "system_traces"):
+        # These have up to three replicas, however small the ring.
+        if name in ("system_auth", "system_distributed", "system_traces"):
             continue
         for place, factor in keyspace["replication"].items():
             if room[place] < had[place] and (wanted := int(factor.split("/")[0])) > room[place]:

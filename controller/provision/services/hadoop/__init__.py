@@ -26,6 +26,8 @@ exec hadoop jar "$HADOOP_HOME"/share/hadoop/mapreduce/hadoop-mapreduce-examples-
 class Hadoop(Packaged):
     name = "hadoop"
     archive = archives.HADOOP
+    guards: ClassVar = {"core-site": ("hadoop.security.authorization",)}
+    local_exposure = "run jobs on YARN as the daemons' account"
     parts: ClassVar = {"hdfs": ("namenode", "datanode"), "yarn": ("resourcemanager", "nodemanager")}
     partners: ClassVar = {
         "namenode": ("datanode",),
@@ -63,6 +65,12 @@ class Hadoop(Packaged):
     @property
     def group_roles(self) -> Mapping[str, Sequence[str]]:
         return {"master": self.master, "workers": self.workers}
+
+    def variables(self, cluster_name: str) -> dict[str, Any]:
+        return {**super().variables(cluster_name), "secure": self.secure}
+
+    def exposure(self) -> str:
+        return "read and write HDFS over HTTP" if self.secure else "use HDFS and run jobs on YARN"
 
     def node_variables(self, nodes: Sequence[Node]) -> dict[str, dict[str, Any]]:
         # Hadoop has no level above the rack here, and two sites may call their switches the same.

@@ -47,6 +47,8 @@ class Spark(Packaged):
     name = "spark"
     archive = archives.SPARK
     uses = ("hadoop",)
+    guards: ClassVar = {"spark-defaults": ("spark.authenticate", "spark.authenticate.secret")}
+    secret_variable = "secret_file"
     partners: ClassVar = {"master": ("worker",), "worker": ("master",), "history": ("namenode",)}
     prefixes: ClassVar = {
         r"[A-Z][A-Z0-9_]*$": "spark-env",
@@ -110,9 +112,17 @@ class Spark(Packaged):
             "python_packages": list(self.python_packages),
         }
 
+    def credentials(self, secret: str) -> dict[str, str]:
+        return {"secret": secret} if self.mode == "standalone" else {}
+
+    def exposure(self) -> str:
+        is_open = self.mode == "standalone" and not self.secure
+        return "run jobs on Spark" if is_open else "read Spark's web pages"
+
     def check(self, bench: Bench) -> str:
         workers = len(bench.groups["workers"])
-        wanted = 1 if _LIMITS.intersection(self.config.get("spark-defaults") or {}) else workers
+        is_limited = _LIMITS.intersection(self.config.get("spark-defaults") or {})
+        wanted = 1 if is_limited or "spark-defaults" in self.files else workers
         master = bench.groups["master"][0]
         output, _ = bench.run(master, "sh", "-c", _SUBMIT, "sh", str(wanted), stdin=_JOB)
         job = json.loads(output.splitlines()[-1])

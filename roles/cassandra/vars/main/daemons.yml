@@ -8,7 +8,9 @@ __cassandra_daemons:
     env:
       CASSANDRA_INCLUDE: "{{ __cassandra_dir }}/conf/cassandra.in.sh"
     # A ring that is being founded has no gossip to catch up with.
-    first_start: "{{ [] if __cassandra_is_latecomer else ['-Dcassandra.skip_wait_for_gossip_to_settle=0'] }}"
+    first_start: >-
+      {{ [] if __cassandra_is_latecomer
+         else ['-Dcassandra.skip_wait_for_gossip_to_settle=0', '-Dcassandra.superuser_setup_delay_ms=1000'] }}
     endpoints:
       cql: cql://{{ __cassandra_cql }}
     probes:

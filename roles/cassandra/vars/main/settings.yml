@@ -60,3 +60,10 @@ __cassandra_defaults:
     # Cassandra's own scripts refuse the one size without the other. G1 ignores this one.
     HEAP_NEWSIZE: "{{ __cassandra_heap_mb // 4 }}M"
     JMX_PORT: "{{ 7199 + provision_node.port_offset }}"
+
+__cassandra_security:
+  cassandra:
+    authenticator: PasswordAuthenticator
+    # Any of the three replicas will do, so that logins outlast dead nodes.
+    auth_read_consistency_level: ONE
+    auth_write_consistency_level: ONE

@@ -21,12 +21,19 @@ __hadoop_daemons:
     setup:
       - command: ["{{ __hadoop_bin }}/hdfs", namenode, -format, -nonInteractive]
         creates: "{{ __hadoop_name_dir }}/current/VERSION"
+        once: >-
+          HDFS has been in use, but the NameNode's folder {{ __hadoop_name_dir }} is empty or gone.
+          Formatting it would lose every file, so it was not done. Put the folder back, or start afresh
+          with `provision reset hadoop` or `hadoop_state: absent`.
       - command: [touch, "{{ __hadoop_excluded }}-datanodes"]
         creates: "{{ __hadoop_excluded }}-datanodes"
     upgrade:
       - command: ["{{ __hadoop_bin }}/hdfs", namenode, -upgradeOnly]
         creates: "{{ __hadoop_name_dir }}/previous"
     command: ["{{ __hadoop_bin }}/hdfs", namenode]
+    reload: >-
+      {{ {'command': [__hadoop_bin ~ '/hdfs', 'dfsadmin', '-refreshServiceAcl'], 'digest': __hadoop_policy}
+         if __hadoop_checks_hosts else none }}
     env: "{{ __hadoop_master_env }}"
     endpoints:
       hdfs: "{{ __hadoop_in_force['fs.defaultFS'] }}"
@@ -54,6 +61,9 @@ __hadoop_daemons:
       - command: [touch, "{{ __hadoop_excluded }}-nodemanagers"]
         creates: "{{ __hadoop_excluded }}-nodemanagers"
     command: ["{{ __hadoop_bin }}/yarn", resourcemanager]
+    reload: >-
+      {{ {'command': [__hadoop_bin ~ '/yarn', 'rmadmin', '-refreshServiceAcl'], 'digest': __hadoop_policy}
+         if __hadoop_checks_hosts else none }}
     env: "{{ __hadoop_master_env }}"
     endpoints:
       resourcemanager_web: "{{ __hadoop_resourcemanager_web }}"

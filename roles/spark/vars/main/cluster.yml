@@ -8,6 +8,8 @@ __spark_master_port: "{{ __spark_plan.config['spark-env'].SPARK_MASTER_PORT | de
 __spark_worker_count: "{{ __spark_plan.cluster.counts.spark_workers }}"
 __spark_hadoop: "{{ provision_node.deployments.hadoop.exports | default(none) }}"
 __spark_ring: "{{ __spark_plan.cluster.first.cassandra_nodes }}"
+__spark_ring_password: >-
+  {{ hostvars[__spark_ring[0].host].cassandra_password_file | default(cassandra_password_file) | default(none) }}
 # The connector refuses contact points in several data centres.
 __spark_contacts: "{{ __spark_ring | map(attribute='host') | provision.cluster.same_datacenter(__spark_ring[0].host, hostvars) }}"
 

@@ -59,8 +59,17 @@ __spark_mode_defaults:
       spark.executorEnv.SPARK_LOCAL_IP: $NM_HOST
       spark.executorEnv.SPARK_LOCAL_HOSTNAME: $NM_HOST
 
+# The marks give way to the secrets only as the files are written.
+__spark_security:
+  spark-defaults:
+    spark.authenticate: true
+    spark.authenticate.secret: "{{ '@SPARK_SECRET@' if spark_mode == 'standalone' else none }}"
+    spark.ui.killEnabled: false
+
 __spark_cassandra:
   spark-defaults:
+    spark.cassandra.auth.username: "{{ 'provision' if __spark_ring_password else none }}"
+    spark.cassandra.auth.password: "{{ '@CASSANDRA_PASSWORD@' if __spark_ring_password else none }}"
     spark.cassandra.connection.host: >-
       {{ __spark_ring | selectattr('host', 'in', __spark_contacts) | map(attribute='address') | join(',') }}
     spark.cassandra.connection.port: >-
