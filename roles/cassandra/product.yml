@@ -34,7 +34,7 @@ files:
     needed: [JAVA_HOME, JMX_PORT]
     kept: [.]
     placeholders: {JMX_PORT: ^7199$}
-    jvm_variables: [JVM_EXTRA_OPTS]
+    jvm_variables: [PROVISION_JVM_OPTS]
   cassandra-rackdc: {extension: properties, readers: *all, kept: [.]}
   cassandra-topology: {extension: properties, readers: *all}
   commitlog_archiving: {extension: properties, readers: *all}

@@ -116,9 +116,12 @@ def test_spark(play, archive):
 @pytest.mark.parametrize("is_whole", [False, True])
 def test_cassandra(play, archive, is_whole):
     official = 'JMX_PORT="7199"\nJVM_OPTS="$JVM_OPTS -Xmx${MAX_HEAP_SIZE} -Dport=$JMX_PORT"\n'
+    official += 'JVM_OPTS="$JVM_OPTS $JVM_EXTRA_OPTS"\n'
     stock = {"lib/asyncore/x": b"", "conf/jvm-server.options": b"-Dstock"}
-    stock["conf/cassandra-env.sh"] = f'{official}JVM_OPTS="$JVM_OPTS $JVM_EXTRA_OPTS"'.encode()
-    play.write("env", ("MAX_HEAP_SIZE=1G\n" + official * is_whole).encode())
+    stock["conf/cassandra-env.sh"] = official.encode()
+    play.write(
+        "env", ("MAX_HEAP_SIZE=1G\nJVM_EXTRA_OPTS=-javaagent:a\n" + official * is_whole).encode()
+    )
     play.write("options", b"-ea\n-Xss1m\n")
     play.write("logback", b"<configuration/>\n")
     copied = """\
@@ -161,7 +164,8 @@ seed_provider:
     env = sourced(play, "cassandra", "cassandra-env.sh", shell="sh", CASSANDRA_HOME=home)
     options = env["JVM_OPTS"].split()
     assert [option for option in options if option.startswith("-Xmx")] == ["-Xmx2G"]
-    assert options[-2:] == ["-Dcassandra.jmx.local.port=10200", "-Db=$c"]
+    assert "-Dcassandra.jmx.local.port=10200" in options
+    assert (options.count("-javaagent:a"), options[-1]) == (1, "-Db=$c")
     assert ("-Dport=10200" in options, env["JMX_PORT"]) == (is_whole, "10200")
 
 
