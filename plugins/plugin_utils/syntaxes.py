@@ -196,7 +196,9 @@ class Shell(Syntax):
 
     def read(self, text: str) -> dict[str, Any]:
         if bash := shutil.which("bash"):
-            parsed = subprocess.run([bash, "-n"], input=text.encode(), capture_output=True)
+            parsed = subprocess.run(
+                [bash, "-n"], input=text.encode(), capture_output=True, check=False
+            )
             if parsed.returncode:
                 cause = parsed.stderr.decode(errors="replace").partition("\n")[0]
                 raise ValueError(f"it is not a valid script: {cause.partition(': ')[2]}")

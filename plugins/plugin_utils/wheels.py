@@ -16,9 +16,6 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import parse_wheel_filename
-
 from ..module_utils.versions import numbers
 from . import cache
 from .sources import Source
@@ -71,6 +68,10 @@ class Target:
 
 def checked(package: str, locate: Callable[[str], Path]) -> str:
     """A requirement as it is, or a wheel's whole path. Raises ValueError if it is neither."""
+    # ansible-core depends on packaging, but its sanity test imports plugins without it.
+    from packaging.requirements import InvalidRequirement, Requirement
+    from packaging.utils import parse_wheel_filename
+
     if _is_wheel(package):
         path = locate(package)
         parse_wheel_filename(path.name)
@@ -88,6 +89,8 @@ def checked(package: str, locate: Callable[[str], Path]) -> str:
 
 def require_listed(package: str) -> None:
     """What can be told before the nodes are known: whether the index has that name at all."""
+    from packaging.requirements import Requirement
+
     if _is_wheel(package) or (requirement := Requirement(package)).url or requirement.marker:
         return
 
@@ -158,6 +161,7 @@ def _pip(
         capture_output=True,
         text=True,
         errors="replace",
+        check=False,
     )
 
 
