@@ -1,6 +1,6 @@
 """Deal hosts to roles."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -22,9 +22,14 @@ def assign(
     *,
     strict: bool,
     distances: Distances | None = None,
+    rank: Mapping[str, int] | None = None,
 ) -> Distribution:
-    """Hosts keep the roles that they hold. Then every `min` is met, and the rest dealt round."""
-    attempt = partial(_attempt, resources, by_name(hosts), strict, distances or nominal)
+    """Hosts keep the roles that they hold. Then every `min` is met, and the rest dealt round.
+
+    Of hosts that are equally good, those of lower `rank` (by default 0) are kept and taken first.
+    """
+    in_order = sorted(by_name(hosts), key=lambda host: (rank or {}).get(host.name, 0))
+    attempt = partial(_attempt, resources, in_order, strict, distances or nominal)
     dealt = attempt(minimums_first=False)
     if not strict and any(s.demand.needs_distances and not s.is_met for s in dealt.shares):
         # Promises know nothing of distances: another role's extras may have split a close group.

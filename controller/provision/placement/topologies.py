@@ -52,7 +52,7 @@ class Basket:
 def choose(
     empty: Basket, hosts: Sequence[Host], pivots: Sequence[Host], distances: Distances
 ) -> Basket:
-    """`hosts` come in name order, which breaks every tie."""
+    """The order of `hosts` breaks every tie."""
     demand = empty.demand
     if demand.needs_distances:
         # Aim at what can be had, so as to get the closest hosts that make it.
