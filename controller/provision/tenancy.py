@@ -1,9 +1,12 @@
 """A cluster's state and its provider, for the length of one command."""
 
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from provision.layout import Layout
+from provision.nodes import Host, Node
 from provision.progress import Progress
 from provision.providers import Order, Provider, Reservation
 from provision.spec import Spec
@@ -45,9 +48,36 @@ class Tenancy:
     def reservation(self) -> Reservation | None:
         return self.state.reservation
 
-    def book(self, reservation: Reservation | None) -> None:
+    @property
+    def nodes(self) -> Sequence[Node]:
+        return self.state.nodes
+
+    @property
+    def former(self) -> Sequence[Node]:
+        return self.state.former
+
+    def seated(self, hosts: Sequence[Host]) -> list[Host]:
+        now, before = self.spec.resources, self.state.spec.resources
+        held = {node.name: node.role for node in self.nodes}
+        # An entry's number means nothing once the role's entries have been edited.
+        entries = {
+            n.name: n.host.entry for n in self.nodes if now.get(n.role) == before.get(n.role)
+        }
+        return [
+            replace(h, role=h.role or held.get(h.name), entry=entries.get(h.name)) for h in hosts
+        ]
+
+    def book(self, reservation: Reservation | None, without: Collection[str] = ()) -> None:
         if reservation and self.reservation and reservation.job == self.reservation.job:
-            self.update(reservation=reservation)
+            nodes = tuple(node for node in self.nodes if node.name not in without)
+            self.update(
+                reservation=reservation,
+                nodes=nodes,
+                former=tuple(node for node in self.former if node.name not in without),
+                holders=tuple(each for each in self.state.holders if each.node not in without),
+                # The nodes that are left are not the whole cluster, however healthy they are.
+                phase=self.state.phase if nodes == self.state.nodes else "starting",
+            )
             return
         # The last job's nodes are someone else's now.
         self.state = State(file=self.state.file, spec=self.spec, reservation=reservation)

@@ -52,8 +52,13 @@ def _deal(
 ) -> Distribution:
     """Deal the hosts to the roles, or show and raise the shortfall."""
     spec = tenancy.spec
-    hosts = _with_their_roles(tenancy, hosts)
-    distribution = assign(resources, hosts, strict=spec.strict, distances=distances)
+    distribution = assign(
+        resources,
+        tenancy.seated(hosts),
+        strict=spec.strict,
+        distances=distances,
+        rank=_rank(tenancy),
+    )
     roles = {role: [host.name for host in each] for role, each in distribution.roles.items()}
     unserved = [f"{group} has no node" for group in Layout(spec.services, roles).empty_groups]
     if shortfalls := distribution.shortfalls or unserved:
@@ -61,18 +66,20 @@ def _deal(
         lines = [f"the role distribution is not met: {'; '.join(shortfalls)}"]
         lines += [f"{name}: {reason}" for name, reason in failures.items()]
         hint = "`role_distribution: best_effort` goes on with each role's `min`."
+        tenancy.provider.retract()
         raise ShortfallError("\n".join(lines), hint=hint if spec.strict else None)
     return distribution
 
 
-def _with_their_roles(tenancy: Tenancy, hosts: list[Host]) -> list[Host]:
-    now, before = tenancy.spec.resources, tenancy.state.spec.resources
-    held = {node.name: node.role for node in tenancy.state.nodes}
-    # An entry's number means nothing once the role's entries have been edited.
-    entries = {
-        n.name: n.host.entry for n in tenancy.state.nodes if now.get(n.role) == before.get(n.role)
-    }
-    return [replace(h, role=h.role or held.get(h.name), entry=entries.get(h.name)) for h in hosts]
+def _rank(tenancy: Tenancy) -> dict[str, int]:
+    """The latest arrivals are the first to leave, so that their job can go. A master stays."""
+    layout = tenancy.state.layout
+    masters = [
+        node.name
+        for node in tenancy.nodes
+        if any(daemon.group == "master" for daemon in layout.daemons(node.name))
+    ]
+    return {**tenancy.provider.arrivals(), **dict.fromkeys(masters, -1)}
 
 
 def settle(tenancy: Tenancy, hosts: list[Host], failures: Mapping[str, str]) -> list[Node]:

@@ -93,6 +93,7 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool, wait: bool) -> Status:
         if status.problems:
             raise ProvisionError("\n".join(["the cluster is not healthy", *status.problems]))
     tenancy.update(phase="up", holders=holders)
+    provider.trim(names)
     return replace(status, state="up", healthy=True)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -21,6 +21,23 @@ from provision.schema import Model
 
 
 @dataclass(frozen=True)
+class Addition:
+    """A job that a cluster took to grow. Its fields mean what `Reservation`'s do."""
+
+    site: str | None
+    job: int | None = None
+    # Both are known once it runs.
+    hosts: tuple[str, ...] = ()
+    since: datetime | None = None
+    adopted: bool = False
+    imaging_began: bool = False
+
+    @property
+    def key(self) -> tuple[str | None, int | None]:
+        return self.site, self.job
+
+
+@dataclass(frozen=True)
 class Reservation:
     """A scheduler's job. It is stored before it is submitted, so `job` may still be None."""
 
@@ -35,6 +52,11 @@ class Reservation:
     imaging_began: bool = False
     # Each named site's job. `job` is the first one's.
     sites: dict[str, int | None] = field(default_factory=dict)
+    # In their order of arrival.
+    additions: tuple[Addition, ...] = ()
+
+    def job_of(self, host: str) -> int | None:
+        return next((each.job for each in self.additions if host in each.hosts), self.job)
 
 
 @dataclass(frozen=True)
@@ -44,6 +66,7 @@ class Lease:
     job: int
     running: bool
     starts: datetime | None
+    # When the first of its running jobs does.
     ends: datetime | None
     # False if some of the cluster's sites have no job. `job` is then one of those that remain.
     whole: bool = True
@@ -55,7 +78,19 @@ class Ledger(Protocol):
     @property
     def reservation(self) -> Reservation | None: ...
 
-    def book(self, reservation: Reservation | None) -> None: ...
+    @property
+    def nodes(self) -> Sequence[Node]:
+        """Those that hold a role."""
+
+    @property
+    def former(self) -> Sequence[Node]:
+        """Those that have left, and may still have the cluster's folder."""
+
+    def seated(self, hosts: Sequence[Host]) -> list[Host]:
+        """The hosts, each with the role that it holds."""
+
+    def book(self, reservation: Reservation | None, without: Collection[str] = ()) -> None:
+        """The nodes named in `without` are no longer ours, and go in the same write."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +159,20 @@ class Provider(ABC):
     def data_dirs(self, node: Node) -> tuple[str, ...]:
         """Make the node's further disks ready, and return the cluster's folder on each."""
         return ()
+
+    def arrivals(self) -> Mapping[str, int]:
+        """For each host that an additional job brought, that job's place among them, from 1."""
+        return {}
+
+    def retract(self) -> None:  # noqa: B027
+        """Give back the additional jobs that this very command made, as they are no use."""
+
+    def trim(self, in_use: Collection[str]) -> list[str]:
+        """Give back each additional job that has no host in use, and return those jobs' hosts.
+
+        They are gone from the cluster's record by then.
+        """
+        return []
 
     def lease(self) -> Lease | None:
         """None if there is no reservation, or it has ended."""

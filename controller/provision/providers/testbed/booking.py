@@ -9,15 +9,15 @@ from functools import cached_property
 
 from provision.errors import InputError, ShortfallError
 from provision.nodes import Host
-from provision.placement import Demand, Resources, assign, slots
+from provision.placement import Demand, Distribution, Resources, assign, slots
 from provision.placement.slots import Booking, Need, Span
 from provision.providers.base import Order, require_memory
 from provision.providers.testbed import policy
 from provision.providers.testbed.fitting import Fit, Hardware
-from provision.providers.testbed.jobs import Jobs, SiteName, Sites, job_name
+from provision.providers.testbed.jobs import Jobs, job_name
 from provision.providers.testbed.keys import TestbedSpec
 from provision.providers.testbed.request import Part, resource_request, unchecked_parts
-from provision.providers.testbed.site import SlotTakenError, Submission
+from provision.providers.testbed.site import SiteName, Sites, SlotTakenError, Submission
 
 # Time for the submissions to arrive before the start that they name.
 LEAD_SECONDS = 60
@@ -36,7 +36,7 @@ class Booker:
     @property
     def as_written(self) -> str:
         """What the file asks for, whatever the sites have."""
-        return _joined(
+        return joined(
             {
                 site: self._request(site, unchecked_parts(self._demands(site)))
                 for site in self._sites
@@ -45,7 +45,7 @@ class Booker:
 
     @property
     def as_fitted(self) -> str:
-        return _joined({site: self._submission(site, None).request for site in self._sites})
+        return joined({site: each.request for site, each in self.submissions(None).items()})
 
     def described(self, site: SiteName, hosts: list[Host]) -> list[Host]:
         """The hosts with their site, and the filters that they satisfy."""
@@ -66,7 +66,7 @@ class Booker:
         # Only reservations can make several sites start together.
         if start or (self._spec.start == "now" and len(self._sites) == 1):
             self.warn_of_policy(start)
-            jobs.submit({site: self._submission(site, start) for site in self._sites})
+            jobs.submit(self.submissions(start))
             return
         soonest = 0
         for attempt in range(MOST_SEARCHES):
@@ -79,7 +79,7 @@ class Booker:
                 )
             start = datetime.fromtimestamp(slot.begin, UTC)
             try:
-                jobs.submit({site: self._submission(site, start) for site in self._sites})
+                jobs.submit(self.submissions(start))
             except SlotTakenError as error:
                 if attempt == MOST_SEARCHES - 1:
                     raise
@@ -125,7 +125,9 @@ class Booker:
         closed_in = policy.working_hours if off_hours else lambda window: ()
         return slots.search(needs, self._spec.walltime, now, bookings_in, closed_in)
 
-    def warn_of_policy(self, start: datetime | None) -> None:
+    def warn_of_policy(
+        self, start: datetime | None, fits: Mapping[SiteName, Fit] | None = None
+    ) -> None:
         if not self._spec.usage_policy or self._spec.queue not in (None, "default"):
             return
         # OAR itself keeps such a job, when it queues, within the hours that it names.
@@ -133,7 +135,9 @@ class Booker:
             return
         now = int(time.time())
         begin = int(start.timestamp()) if start else now
-        shares = {k: v for fit in self.fits.values() for k, v in fit.cluster_shares.items()}
+        shares = {
+            k: v for fit in (fits or self.fits).values() for k, v in fit.cluster_shares.items()
+        }
         if found := list(policy.breaches(Span(begin, begin + self._spec.walltime), now, shares)):
             self._order.progress.warn(
                 f"this job goes against Grid'5000's usage policy: {'; '.join(found[:3])}"
@@ -142,16 +146,19 @@ class Booker:
     def _demands(self, site: SiteName) -> list[Demand]:
         return [each for role in self._resources.values() for each in role if each.site == site]
 
-    def _fit(self, site: SiteName) -> Fit:
-        machines = self._sites[site].machines()
-        hosts = self.described(site, [machine.host for machine in machines])
-        machines = [replace(m, host=host) for m, host in zip(machines, hosts, strict=True)]
-        hardware = Hardware(machines, self._spec, self._demands(site))
-        resources = {
+    def resources_on(self, site: SiteName) -> Resources:
+        return {
             role: tuple(each for each in demands if each.site == site)
             for role, demands in self._spec.judged_early(self._resources).items()
         }
-        possible = assign(resources, hardware.hosts, strict=self._order.strict)
+
+    def hardware(self, site: SiteName, demands: list[Demand]) -> Hardware:
+        machines = self._sites[site].machines()
+        hosts = self.described(site, [machine.host for machine in machines])
+        machines = [replace(m, host=host) for m, host in zip(machines, hosts, strict=True)]
+        return Hardware(machines, self._spec, demands)
+
+    def require_room(self, site: SiteName, hardware: Hardware, possible: Distribution) -> None:
         if possible.shortfalls:
             self._order.progress.table(possible.HEADER, possible.rows)
             clusters = ", ".join(sorted({host.cluster for host in hardware.hosts if host.cluster}))
@@ -166,6 +173,11 @@ class Booker:
                 hint = "Take another cluster, or spread the services over more roles."
                 needed_mb = self._order.memory_mb[share.role]
                 require_memory(share.role, needed_mb, max(sizes), "the largest", hint)
+
+    def _fit(self, site: SiteName) -> Fit:
+        hardware = self.hardware(site, self._demands(site))
+        possible = assign(self.resources_on(site), hardware.hosts, strict=self._order.strict)
+        self.require_room(site, hardware, possible)
         if site == self._first and self._spec.vlans:
             offered = Counter(self._sites[site].vlans().values())
             for kind in Counter(self._spec.vlans) - offered:
@@ -178,8 +190,11 @@ class Booker:
         vlans = self._spec.vlans if site == self._first else []
         return resource_request(parts, vlans, self._spec.walltime)
 
-    def _submission(self, site: SiteName, start: datetime | None) -> Submission:
-        spec, fit = self._spec, self.fits[site]
+    def submissions(self, start: datetime | None) -> dict[SiteName, Submission]:
+        return {site: self.submission(site, fit, start) for site, fit in self.fits.items()}
+
+    def submission(self, site: SiteName, fit: Fit, start: datetime | None) -> Submission:
+        spec = self._spec
         types = [*["deploy"] * bool(spec.image), *["exotic"] * fit.exotic, *spec.types]
         return Submission(
             name=job_name(self._order),
@@ -191,7 +206,7 @@ class Booker:
         )
 
 
-def _joined(requests: Mapping[SiteName, str]) -> str:
+def joined(requests: Mapping[SiteName, str]) -> str:
     if len(requests) == 1:
         return next(iter(requests.values()))
     return "; ".join(f"{site}: {request}" for site, request in requests.items())

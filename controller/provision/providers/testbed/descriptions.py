@@ -45,6 +45,7 @@ def machine(name: str, cluster: str, node: Fields, status: Fields) -> Machine:
         queues=job_types["queues"],
         max_walltime=job_types.get("max_walltime") or None,
         can_deploy=job_types.get("deploy", True),
+        is_suspected=status.get("hard") == "suspected",
         can_join_vlan=bool(primary.get("kavlan")),
         interfaces={
             adapter["device"]: adapter.get("name", adapter["device"])

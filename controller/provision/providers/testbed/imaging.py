@@ -1,16 +1,18 @@
-"""Get an image onto a job's nodes, without wiping one that holds it already."""
+"""Get an image onto the jobs' nodes, without wiping one that holds it already."""
 
 import time
 from collections import ChainMap
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import compress
+from typing import Any
 
 from provision.errors import ProvisionError
 from provision.nodes import Host
 from provision.placement import Resources, assign
-from provision.providers.base import Order, Reservation
-from provision.providers.testbed.jobs import SiteName, Sites
+from provision.providers.base import Addition, Order, Reservation
+from provision.providers.testbed.site import SiteName, Sites
 from provision.remote.shell import Shell, UnreachableError, in_parallel
 from provision.remote.ssh import Ssh
 
@@ -29,12 +31,12 @@ class Imaging:
     reservation: Reservation
     image: str
     vlan: int | None
-    # When the job started.
+    # When the first job started.
     since: datetime
 
     def all(self, hosts: list[Host]) -> dict[str, str]:
         """Image the hosts, and return why each of those that failed did."""
-        self.reservation = replace(self.reservation, adopted=False)
+        self._mark(hosts, adopted=False)
         return self._deploy(hosts, imaged=set(), attempts=ATTEMPTS)
 
     def rest(self, hosts: list[Host]) -> dict[str, str]:
@@ -44,26 +46,44 @@ class Imaging:
         imaged |= {host.name for host in compress(unknown, in_parallel(self._is_stamped, unknown))}
         self._record(imaged)
         lacking = [host for host in hosts if host.name not in imaged]
-        if self.reservation.adopted or self._were_imaged_elsewhere(lacking):
-            reason = "we cannot tell what it holds; `--force-deploy` images all the nodes"
-            return {host.name: reason for host in lacking}
-        ready = [host for host in hosts if host.name in imaged]
+        reason = "we cannot tell what it holds; `--force-deploy` images all the nodes"
+        failures = dict.fromkeys(self._in_doubt(lacking), reason)
+        if not (lacking := [host for host in lacking if host.name not in failures]):
+            return failures
+        ready = self.order.ledger.seated([host for host in hosts if host.name in imaged])
         if not assign(self.resources, ready, strict=True).shortfalls:
-            return {host.name: "it is not imaged, and not needed" for host in lacking}
-        # These have failed before, and each attempt takes minutes.
-        return self._deploy(lacking, imaged, attempts=1 if imaged else ATTEMPTS) if lacking else {}
+            return failures | {host.name: "it is not imaged, and not needed" for host in lacking}
+        # Unless their job is new, these have failed before, and each attempt takes minutes.
+        have_failed = imaged and all(self._job_of(host).imaging_began for host in lacking)
+        return failures | self._deploy(lacking, imaged, attempts=1 if have_failed else ATTEMPTS)
 
-    def _were_imaged_elsewhere(self, hosts: list[Host]) -> bool:
+    def _job_of(self, host: Host) -> Reservation | Addition:
+        held = self.reservation
+        return next((each for each in held.additions if host.name in each.hosts), held)
+
+    def _in_doubt(self, hosts: list[Host]) -> Iterator[str]:
+        """A job's nodes that may hold someone's work, although we have not imaged them."""
+        jobs: list[Reservation | Addition] = [self.reservation, *self.reservation.additions]
+        for job in jobs:
+            names = {host.name for host in hosts if self._job_of(host) is job}
+            if names and (job.adopted or self._were_imaged_elsewhere(job, names)):
+                yield from sorted(names)
+
+    def _were_imaged_elsewhere(self, job: Reservation | Addition, names: set[str]) -> bool:
         """Such a node has another key, so its stamp is out of our sight."""
-        if not hosts or self.reservation.imaging_began:
-            return False
-        return any(
-            site.deployed_since(self.since) & {host.name for host in hosts}
-            for site in self.sites.values()
+        since = (isinstance(job, Addition) and job.since) or self.since
+        return not job.imaging_began and any(
+            site.deployed_since(since) & names for site in self.sites.values()
         )
 
+    def _mark(self, hosts: list[Host], **flags: Any) -> None:
+        """Set flags on the jobs that hold these hosts."""
+        held, jobs = self.reservation, [self._job_of(host) for host in hosts]
+        additions = tuple(replace(a, **flags) if a in jobs else a for a in held.additions)
+        self.reservation = replace(held, additions=additions, **(flags if held in jobs else {}))
+
     def _deploy(self, hosts: list[Host], imaged: set[str], attempts: int) -> dict[str, str]:
-        self.reservation = replace(self.reservation, imaging_began=True)
+        self._mark(hosts, imaging_began=True)
         self._record(imaged)
         failures: dict[str, str] = {}
         with self.order.progress.phase(f"Imaging with {self.image}"):
@@ -96,23 +116,22 @@ class Imaging:
         names = tuple(sorted(imaged))
         self.order.ledger.book(replace(self.reservation, image=self.image, imaged=names))
 
-    @property
-    def _stamp_text(self) -> str:
+    def _stamp_text(self, host: Host) -> str:
         # Left on the node, it outlives a loss of our own state.
-        return f"{self.reservation.job} {self.image}\n"
+        return f"{self._job_of(host).job} {self.image}\n"
 
     def _is_stamped(self, host: Host) -> bool:
         try:
             found = Shell(self.ssh, host.route).output('cat "$1"', _STAMP, timeout=60)
         except ProvisionError:
             return False
-        return found == self._stamp_text
+        return found == self._stamp_text(host)
 
     def _stamp(self, host: Host) -> str | None:
         shell, deadline = Shell(self.ssh, host.route), time.monotonic() + BOOT_SECONDS
         while True:
             try:
-                shell.output('cat > "$1"', _STAMP, stdin=self._stamp_text, timeout=60)
+                shell.output('cat > "$1"', _STAMP, stdin=self._stamp_text(host), timeout=60)
             except UnreachableError as error:
                 if time.monotonic() > deadline:
                     return f"it was imaged, but we {error}"

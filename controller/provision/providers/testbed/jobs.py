@@ -1,23 +1,21 @@
-"""A cluster's jobs, one on each of its sites, kept in step with our record of them."""
+"""A cluster's first job on each of its sites, kept in step with our record of them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import partial
 
 from provision.errors import InputError, ProvisionError, ShortfallError
-from provision.providers.base import Lease, Order, Reservation
-from provision.providers.testbed.site import Job, Site, Submission
+from provision.providers.base import Addition, Lease, Order, Reservation
+from provision.providers.testbed import named
+from provision.providers.testbed.additions import Additions
+from provision.providers.testbed.site import Job, JobKey, SiteName, Sites, Submission
 from provision.providers.testbed.waiting import patiently
 from provision.remote.shell import UnreachableError
 
-RELEASE_SECONDS = 300
 # OAR looks at a request for more time on its scheduler's next round.
 EXTENSION_SECONDS = 75
-
-# None is a lone site that has no name.
-SiteName = str | None
-Sites = Mapping[SiteName, Site]
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,10 @@ def job_name(order: Order) -> str:
     return f"provision-{order.name}"
 
 
+def first_end(jobs: Iterable[Job]) -> datetime | None:
+    return min((job.ends for job in jobs if job.ends), default=None)
+
+
 class Jobs:
     def __init__(self, order: Order, sites: Sites, blank: Reservation, adopt: int | None) -> None:
         """`blank` is the record before it has a job, and `adopt` a job that the user made."""
@@ -41,6 +43,8 @@ class Jobs:
         self._sites = sites
         self._blank = blank
         self._adopt = adopt
+        # Beside a job that the user made, we submit none.
+        self.additions = Additions(order, {} if adopt else sites)
 
     def live(self) -> dict[SiteName, Job]:
         """On each site that has any, the recorded job or else the oldest."""
@@ -65,8 +69,8 @@ class Jobs:
                     f"the cluster has no job on {bare}, but still has one on another site",
                     hint="Run `provision down` first.",
                 )
-            # What an interrupted booking left.
-            if jobs:
+            # What an interrupted booking left, or what has outlived the first job.
+            if jobs or self.additions.live():
                 self.release()
             return False
         if not self._are_recorded(jobs):
@@ -115,71 +119,67 @@ class Jobs:
             self._book({site: job.id for site, job in jobs.items()})
         return jobs
 
-    def lease(self) -> Lease | None:
+    def lease(self) -> tuple[Lease | None, list[Addition]]:
+        """And the additional jobs that have ended."""
         jobs = self.live()
-        if not jobs:
-            return None
+        added = self.additions.live() if self.additions.recorded else {}
+        ended, every = self.additions.ended(added), [*jobs.values(), *added.values()]
+        if not every:
+            return None, ended
         whole = len(jobs) == len(self._sites)
         # Under another id, as after a resubmission, the nodes that we recorded are not its nodes.
         running = self._are_recorded(jobs) and all(job.is_running for job in jobs.values())
         starts = max((job.starts for job in jobs.values() if job.starts), default=None)
-        ends = min((job.ends for job in jobs.values() if job.ends), default=None)
-        return Lease(next(iter(jobs.values())).id, whole and running, starts, ends, whole)
+        ends = first_end([*jobs.values(), *(job for job in added.values() if job.is_running)])
+        return Lease(every[0].id, whole and running, starts, ends, whole), ended
 
     def extend(self, seconds: int) -> Extension:
-        before = self.live()
-        for site, job in before.items():
-            self._sites[site].ask_for_more(job, seconds)
+        """All the jobs aim at one end, which evens out what an earlier extension left uneven."""
+        before = self._running()
+        if not (ended := first_end(before.values())):
+            raise ProvisionError("the job ended before OAR was asked")
+        aim = ended + timedelta(seconds=seconds)
+        asked = {key: aim - job.ends for key, job in before.items() if job.ends and job.ends < aim}
+        for key, more in asked.items():
+            self._sites[key[0]].ask_for_more(before[key], int(more.total_seconds()))
         for _ in patiently(EXTENSION_SECONDS):
-            jobs = self.live()
-            if jobs.keys() != before.keys():
+            jobs = self._running()
+            if before.keys() - jobs.keys():
                 raise ProvisionError("the job ended before OAR answered")
             # A round of the scheduler gives at once all that it can.
-            if granted := min(jobs[site].walltime - before[site].walltime for site in jobs):
+            if all(jobs[key].walltime > before[key].walltime for key in asked):
                 break
-        ends = min((job.ends for job in jobs.values() if job.ends), default=None)
+        ends = first_end(jobs[key] for key in before) or ended
+        granted = int((ends - ended).total_seconds())
         return Extension(next(iter(jobs.values())).id, seconds, granted, ends)
+
+    def _running(self) -> dict[JobKey, Job]:
+        jobs = {(site, job.id): job for site, job in self.live().items()}
+        return {
+            k: job for k, job in (*jobs.items(), *self.additions.live().items()) if job.is_running
+        }
 
     def release(self) -> None:
         """A site that is out of reach does not spare the others' jobs."""
         failures = []
         for site in self._sites:
             try:
-                self._release_on(site)
+                named.end(self._sites[site], partial(self._all_on, site))
             except ProvisionError as error:
                 failures.append(error)
         if failures:
             raise failures[0]
 
-    def _release_on(self, site: SiteName) -> None:
-        deleted = set()
-        for _ in patiently(RELEASE_SECONDS):
-            if not (jobs := self._unfinished(site)):
-                return
-            for job in jobs:
-                if job.id not in deleted and not job.is_ending:
-                    self._sites[site].delete(job)
-                    deleted.add(job.id)
-        raise ProvisionError(
-            f"OAR has not ended job {jobs[0].id} after {RELEASE_SECONDS} s",
-            hint="Run `provision down` again.",
-        )
+    def _all_on(self, site: SiteName) -> list[Job]:
+        # Those go first whose nodes are in the other's VLAN.
+        return [*self.additions.unfinished(site), *self._unfinished(site)]
 
     def _unfinished(self, name: SiteName) -> list[Job]:
         site = self._sites[name]
         if self._adopt:
             job = site.job(self._adopt)
             return [job] if job and job.owner == site.login and not job.has_ended else []
-        jobs, recorded = site.unfinished_jobs(self._name), self._recorded(name)
-        unlisted = recorded and all(job.id != recorded for job in jobs) and site.job(recorded)
-        if unlisted and unlisted.name == self._name and not unlisted.is_ending:
-            if unlisted.owner != site.login:
-                raise ProvisionError(
-                    f"the cluster's job {recorded} is {unlisted.owner}'s, but you are {site.login}",
-                    hint="Use the login that made it.",
-                )
-            jobs.append(unlisted)
-        return jobs
+        return named.unfinished(site, self._name, [self._recorded(name)])
 
     def _recorded(self, site: SiteName) -> int | None:
         held = self._ledger.reservation

@@ -271,4 +271,5 @@ def _machine(own: list[Resource]) -> Machine:
         queues=["production" if core.get("production") == "YES" else "default"],
         max_walltime=int(core.get("max_walltime") or 0) or None,
         can_deploy=core.get("deploy") == "YES",
+        is_suspected=any(each["state"] == "Suspected" for each in cores),
     )

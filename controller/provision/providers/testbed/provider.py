@@ -1,21 +1,26 @@
 """The testbed's one flow: jobs that hold the cluster's hosts and VLANs, then imaging."""
 
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 
-from provision.errors import InputError, ProvisionError
+from provision.errors import InputError, ProvisionError, ShortfallError
 from provision.nodes import Host, Node, Route
-from provision.providers.base import Lease, Order, Provider, Reservation
+from provision.providers.base import Addition, Lease, Order, Provider, Reservation
 from provision.providers.testbed import disks, networks
-from provision.providers.testbed.booking import Booker
+from provision.providers.testbed.booking import Booker, joined
+from provision.providers.testbed.fence import FencedSsh
+from provision.providers.testbed.growth import Growth
 from provision.providers.testbed.imaging import Imaging
-from provision.providers.testbed.jobs import Jobs, Sites
+from provision.providers.testbed.jobs import Jobs, first_end
 from provision.providers.testbed.keys import TestbedSpec
 from provision.providers.testbed.request import gateway_of, name_in_vlan
+from provision.providers.testbed.site import Job, JobKey, SiteName, Sites, Submission
+from provision.remote import upkeep
 from provision.remote.shell import Shell, in_parallel
-from provision.remote.ssh import Ssh
 from provision.remote.visit import Visit
+from provision.schema.times import clock
 
 # Ordinary sudo would do from here on, but the roles and commands all log in as root.
 _OPEN_TO_ROOT = """
@@ -39,12 +44,15 @@ class Testbed(Provider):
         # The primary interface's first, if it has one.
         self._vlans: list[int] = []
         self._since = datetime.now(UTC)
+        self._ends = self._since
+        self._is_deploy = False
         self._is_new_job = False
-        self._is_reviewed = False
+        # What `review` found that `up` would submit, if it could tell.
+        self._reviewed: Mapping[SiteName, Submission] | None = None
 
     @cached_property
-    def ssh(self) -> Ssh:  # type: ignore[override]
-        return Ssh(self.order.folder, self._spec.key, self._spec.entrance)
+    def ssh(self) -> FencedSsh:  # type: ignore[override]
+        return FencedSsh(self.order.folder, self._spec.key, self._spec.entrance)
 
     @cached_property
     def sites(self) -> Sites:
@@ -74,10 +82,12 @@ class Testbed(Provider):
         held = self.order.ledger.reservation
         return f"{self.order.name}.{held.job if held else None}.cluster"
 
-    def request(self) -> str:
+    def request(self) -> str | None:
         if self._spec.job:
             return f"job {self._spec.job}"
-        return self.booker.as_fitted if self._is_reviewed else self.booker.as_written
+        if self._reviewed is None:
+            return self.booker.as_written
+        return joined({site: each.request for site, each in self._reviewed.items()}) or None
 
     def review(self) -> None:
         if self._spec.job:
@@ -89,7 +99,12 @@ class Testbed(Provider):
         except ProvisionError as error:
             self.order.progress.warn(f"the request is not checked against the site: {error}")
             return
-        self._is_reviewed = bool(self.booker.fits)
+        jobs = self.jobs.live()
+        if len(jobs) == len(self.sites) and all(job.is_running for job in jobs.values()):
+            hosts = [*self._first_hosts(jobs), *self._added_hosts(self.jobs.additions.live())]
+            self._reviewed = self._growth(hosts).submissions(self.jobs.additions.name, self._ends)
+            return
+        self._reviewed = self.booker.submissions(None)
         if self._spec.start != "earliest":
             self.booker.warn_of_policy(self.booker.date)
 
@@ -131,22 +146,69 @@ class Testbed(Provider):
             self.reserved_just_now = not self.booker.date
             return
         held = self.order.ledger.reservation
-        if held and held.request != self.booker.as_written and not self._spec.job:
+        walltime = held.request.rpartition("walltime=")[2] if held and held.request else None
+        if held and walltime not in (None, clock(self._spec.walltime)) and not self._spec.job:
             self.order.progress.warn(
-                f"job {held.job} stays as it was reserved ({held.request}); "
-                "other nodes need `provision down` first, and more time `provision extend`"
+                f"job {held.job} keeps its walltime; `provision extend` asks for more time"
             )
 
     def reserve(self) -> list[Host]:
+        additions = self.jobs.additions
         with self.order.progress.phase("Reserving nodes"):
             self._book()
-            jobs = self.jobs.wait_until_running()
-            grants = {site: self.sites[site].granted(job) for site, job in jobs.items()}
+            hosts = self._first_hosts(self.jobs.wait_until_running())
+            if self._is_new_job:
+                return hosts
+            live = additions.take_up()
+            hosts += self._added_hosts(live)
+        ended = additions.ended(live)
+        # One that is still ending keeps its nodes from the job that is to replace it.
+        additions.end(ended)
+        hosts += self._grow(self._growth(hosts))
+        # Only now, so that a cluster that can't replace them goes on saying what it has lost.
+        for each in ended:
+            if each.hosts:
+                lost = ", ".join(each.hosts)
+                self.order.progress.warn(f"job {each.job} has ended, and took with it {lost}")
+        self._give_back(ended)
+        return hosts
+
+    def _growth(self, hosts: Sequence[Host], failed: Collection[str] = ()) -> Growth:
+        return Growth(self._spec, self.order, self.resources, self.sites, hosts, failed)
+
+    def _grow(self, growth: Growth) -> list[Host]:
+        additions = self.jobs.additions
+        try:
+            if self._spec.job or not (more := growth.submissions(additions.name, self._ends)):
+                return []
+            with self.order.progress.phase("Reserving more nodes"):
+                self.order.progress.update(joined({s: each.request for s, each in more.items()}))
+                return self._added_hosts(additions.add(more))
+        except ShortfallError as error:
+            if growth.is_essential:
+                raise
+            self.order.progress.warn(f"going on with fewer nodes: {error}")
+            return []
+
+    def _added_hosts(self, jobs: Mapping[JobKey, Job]) -> list[Host]:
+        return self._as_ours(self.jobs.additions.hosts(jobs))
+
+    def _as_ours(self, granted: Mapping[SiteName, list[Host]]) -> list[Host]:
+        return [
+            self._routed(host, as_root=self._is_deploy)
+            for site, hosts in granted.items()
+            for host in self.booker.described(site, hosts)
+        ]
+
+    def _first_hosts(self, jobs: Mapping[SiteName, Job]) -> list[Host]:
+        """Also takes in what the first jobs settle for all: the times, the login and the VLANs."""
+        grants = {site: self.sites[site].granted(job) for site, job in jobs.items()}
         first = next(iter(jobs.values()))
         self._since = first.starts or self._since
-        is_deploy = "deploy" in first.types
+        self._ends = first_end(jobs.values()) or self._ends
+        self._is_deploy = "deploy" in first.types
         hint = "Check `provider.job`." if self._spec.job else "Run `provision down` first."
-        if self._spec.image and not is_deploy:
+        if self._spec.image and not self._is_deploy:
             raise InputError(f"job {first.id} is no deploy job, so it can't be imaged", hint=hint)
         left = dict(sorted(next(iter(grants.values())).vlans.items()))
         self._vlans = []
@@ -156,11 +218,7 @@ class Testbed(Provider):
                 raise InputError(f"job {first.id} lacks a VLAN of type {kind}", hint=hint)
             self._vlans.append(vlan)
             del left[vlan]
-        return [
-            self._routed(host, as_root=is_deploy)
-            for site, grant in grants.items()
-            for host in self.booker.described(site, grant.hosts)
-        ]
+        return self._as_ours({site: grant.hosts for site, grant in grants.items()})
 
     @property
     def _primary_vlan(self) -> int | None:
@@ -178,6 +236,22 @@ class Testbed(Provider):
         return replace(host, route=route, alias=alias, address=alias, memory_mb=None)
 
     def prepare(
+        self, hosts: list[Host], *, force_deploy: bool
+    ) -> tuple[list[Host], dict[str, str]]:
+        ready, failures = self._make_ready(hosts, force_deploy=force_deploy)
+        in_use = {node.name for node in self.order.ledger.nodes}
+        # A newcomer that fails is replaced, but once only: the fault may be the image's.
+        if in_use and (failed := failures.keys() - in_use):
+            try:
+                if more := self._grow(self._growth(hosts, failed)):
+                    more, further = self._make_ready(more, force_deploy=False)
+                    return ready + more, failures | further
+            except ShortfallError as error:
+                # Dealing the roles fails next, and says why the nodes did.
+                self.order.progress.warn(str(error))
+        return ready, failures
+
+    def _make_ready(
         self, hosts: list[Host], *, force_deploy: bool
     ) -> tuple[list[Host], dict[str, str]]:
         held, image, failures = self.order.ledger.reservation, self._spec.image, {}
@@ -225,11 +299,55 @@ class Testbed(Provider):
             self.resources[node.role][node.host.entry or 0].disks,
         )
         disks.refuse_to_erase_kept(node, uses, self.resources)
-        mounted = disks.mount(node.host, uses, held.job if held else None, self.ssh)
+        mounted = disks.mount(node.host, uses, held.job_of(node.name) if held else None, self.ssh)
         return tuple(f"{folder}/{self.folder_name}" for folder in mounted)
 
+    def arrivals(self) -> Mapping[str, int]:
+        recorded = enumerate(self.jobs.additions.recorded, 1)
+        return {name: place for place, each in recorded for name in each.hosts}
+
+    def retract(self) -> None:
+        additions = self.jobs.additions
+        self._release_additions([each for each in additions.recorded if each.key in additions.new])
+
+    def trim(self, in_use: Collection[str]) -> list[str]:
+        idle = [each for each in self.jobs.additions.recorded if set(each.hosts).isdisjoint(in_use)]
+        hosts = {name for each in idle for name in each.hosts}
+        leaving = [node for node in self.order.ledger.former if node.name in hosts]
+        if leaving and (lease := self.lease()) and lease.running:
+            in_parallel(self._clear, leaving)
+        return self._release_additions(idle)
+
+    def _clear(self, node: Node) -> None:
+        """As `down` does. The job may be plain, and imaging may spare the data's partition."""
+        try:
+            upkeep.purge(self.ssh, node)
+        except ProvisionError as error:
+            self.order.progress.warn(f"{node.name}: {error}")
+
+    def _release_additions(self, additions: Sequence[Addition]) -> list[str]:
+        if not additions:
+            return []
+        ids = ", ".join(str(each.job) for each in additions)
+        with self.order.progress.phase(f"Releasing job {ids}"):
+            return self._give_back(additions)
+
+    def _give_back(self, additions: Sequence[Addition]) -> list[str]:
+        hosts = self.jobs.additions.give_back(additions)
+        for name in hosts:
+            # A later job may bring it back, with another key.
+            self.ssh.unpin(name)
+        self.ssh.lost.clear()
+        return hosts
+
     def lease(self) -> Lease | None:
-        return self.jobs.lease()
+        """Every command asks this before it touches a node, so this is where lost ones show."""
+        lease, ended = self.jobs.lease()
+        ledger, jobs = self.order.ledger, {name: each.job for each in ended for name in each.hosts}
+        self.ssh.lost.update(
+            {n.host.route: jobs[n.name] for n in (*ledger.nodes, *ledger.former) if n.name in jobs}
+        )
+        return lease
 
     def release(self) -> None:
         self.jobs.release()

@@ -67,6 +67,8 @@ class Machine:
     # Those of the host's disks that need no reservation.
     open_disks: Collection[str] = ()
     can_join_vlan: bool = True
+    # OAR starts nothing on it until someone has had a look.
+    is_suspected: bool = False
     # The secondary interfaces that KaVLAN can move, device → the OS's name. None if unknown.
     interfaces: Mapping[str, str] | None = None
 
@@ -163,3 +165,10 @@ class Site(ABC):
 
     @abstractmethod
     def move(self, interfaces: Sequence[str], vlan: int) -> None: ...
+
+
+# None is a lone site that has no name.
+SiteName = str | None
+Sites = Mapping[SiteName, Site]
+# Each site numbers its own jobs.
+JobKey = tuple[SiteName, int | None]
