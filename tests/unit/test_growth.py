@@ -1,0 +1,112 @@
+"""What a running cluster asks for when it grows, and what it forgets when a job goes."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from provision.lifecycle.settle import distribute
+from provision.nodes import Host
+from provision.placement import Demand, assign
+from provision.progress import Progress
+from provision.providers.base import Addition
+from provision.providers.testbed import OarSpec
+from provision.providers.testbed.fitting import Hardware
+from provision.providers.testbed.growth import only_new, with_more
+from provision.providers.testbed.site import Machine
+from provision.state import Store
+from provision.tenancy import Tenancy
+
+HOSTS = {
+    f"{cluster}{rank}": Host(f"{cluster}{rank}", cluster=cluster, switch=switch, capacity=cores)
+    for cluster, switches, cores in (("a", "xxxyy", 4), ("b", "zz", 8))
+    for rank, switch in enumerate(switches, 1)
+}
+MACHINES = [Machine(h, True, "", "", False, ["default"], None, True) for h in HOSTS.values()]
+
+
+def request(resources, held, busy=(), strict=True):
+    """`held` gives each host's role, which is None for a spare."""
+    resources = {role: (Demand.model_validate(each),) for role, each in resources.items()}
+    grown = with_more(
+        resources,
+        [replace(HOSTS[name], role=role) for name, role in held.items()],
+        free=[host for name, host in HOSTS.items() if name not in (*held, *busy)],
+        busy=[HOSTS[name] for name in busy],
+        strict=strict,
+    )
+    assert not grown.shortfalls
+    fit = Hardware(MACHINES, OarSpec(type="oar"), []).fit(only_new(grown, held))
+    return "+".join(str(part) for part, _ in fit.parts)
+
+
+A, B, CLOSE = {"cluster": "a"}, {"cluster": "b"}, {"topology": "best_proximity"}
+
+
+@pytest.mark.parametrize(
+    ("resources", "held", "expected"),
+    [
+        ({"w": 2}, {"a2": "w", "b2": None}, ""),
+        ({"w": {"count": 4, "spare": 1}}, {"a2": "w", "b2": None}, "/host=2"),
+        ({"w": {"count": 2, **A}}, {"a2": "w", "b2": None}, "{cluster='a'}/host=1"),
+        ({"w": 1, "db": 2}, {"a1": "w", "a2": "w", "a3": "db"}, ""),
+        ({"w": 1, "db": {"count": 1, **A}}, {"a1": "w"}, "{cluster='a'}/host=1"),
+        ({"w": {"cores": 10, **A}}, {"a1": "w"}, "{cluster='a'}/host=2"),
+        ({"w": {"count": 2, **CLOSE}}, {"a4": "w"}, "{host IN ('a5')}/host=1"),
+        ({"w": {"count": 2, **CLOSE}}, {"a4": "w", "b1": None}, ""),
+    ],
+)
+def test_only_what_is_missing_is_asked_for(resources, held, expected):
+    assert request(resources, held) == expected
+
+
+def test_a_spare_goes_to_the_role_that_can_have_no_other():
+    resources = {"w": 2, "db": {"count": 2, **B}}
+    assert request(resources, {"a1": "w", "b1": "db", "b2": None}) == "/host=1"
+
+
+def test_busy_hosts_are_asked_for_only_if_the_cluster_cannot_do_without():
+    resources, held = {"w": {"count": 4, **A}}, {"a1": "w"}
+    assert request(resources, held, ["a2", "a3", "a4"]) == "{cluster='a'}/host=3"
+    assert request(resources, held, ["a2", "a3", "a4"], strict=False) == "{cluster='a'}/host=1"
+
+
+def test_the_host_of_higher_rank_is_the_first_to_leave_and_the_last_to_join():
+    resources = {"w": (Demand(count=1),)}
+    for role in ("w", None):
+        hosts = [replace(HOSTS[name], role=role) for name in ("a1", "a2")]
+        [kept] = assign(resources, hosts, strict=True, rank={"a1": 1}).hosts
+        assert kept.name == "a2"
+
+
+@pytest.fixture
+def tenancy():
+    """A cluster that was recorded before there were additional jobs."""
+    store = Store("lab")
+    store.folder.mkdir(parents=True)
+    shutil.copy(Path(__file__).with_name("state-format-1.json"), store.folder / "state.json")
+    state = store.read()
+    return Tenancy(store, state, state.spec, Progress())
+
+
+def test_a_lost_node_is_forgotten_with_its_data_and_the_cluster_is_no_longer_up(tenancy):
+    lost = tenancy.state.holders[-1].node
+    assert (tenancy.state.phase, tenancy.reservation.additions) == ("up", ())
+    tenancy.book(tenancy.reservation, without=[lost])
+    state = tenancy.store.read()
+    assert lost not in {*(node.name for node in state.nodes), *(h.node for h in state.holders)}
+    assert (state.phase, bool(state.nodes)) == ("starting", True)
+
+
+def test_a_master_stays_although_it_came_with_an_additional_job(tenancy):
+    master, other = (replace(node, role="master") for node in tenancy.nodes[:2])
+    added = Addition(None, 99, (master.name,))
+    tenancy.update(
+        nodes=(master, other), reservation=replace(tenancy.reservation, additions=(added,))
+    )
+    tenancy.spec = tenancy.spec.model_copy(
+        update={"resources": {"master": (Demand(count=1),), "worker": (Demand(count=1),)}}
+    )
+    roles = distribute(tenancy, [other.host, master.host], failures={}).roles
+    assert [host.name for host in roles["master"]] == [master.name]
