@@ -53,6 +53,10 @@ def occupy(lab, where, count=1):
     return lab.start_job("-t", "deploy", "-l", f"{{{where}}}/host={count},walltime=2", user="bob")
 
 
+def hostvars(in_lab):
+    return json.loads(in_lab("inventory").stdout)["_meta"]["hostvars"].values()
+
+
 def state_of(in_lab):
     return json.loads((in_lab.home / "clusters/bare/state.json").read_text())
 
@@ -101,6 +105,34 @@ def test_a_node_that_left_the_first_job_is_a_spare(lab, in_lab, cluster, resize)
     assert in_lab.json("plan")["request"] is None
     assert nodes_of(in_lab.json("up")) == ["alpha-1", "alpha-2"]
     assert (len(ours(lab)), len(imaged(lab))) == (1, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("transport", ["oar"])
+def test_a_node_is_cleared_before_its_job_is_given_back(lab, in_lab, resize):
+    # The frontend sees the home folder too, and it outlasts the job.
+    keys = {"image": None, "base_dir": "~/growing"}
+    near = workers(1, filter="switch = 'sw-2'")
+    resize(near, **keys)
+    assert nodes_of(resize(workers(2, filter="switch = 'sw-2'"), **keys)) == ["alpha-5", "alpha-6"]
+    folders = [each["provision_base_dir"] for each in hostvars(in_lab)]
+    lab.frontend("mkdir", "-p", *folders).check_returncode()
+    resize(near, **keys)
+    assert lab.frontend("ls", "-d", *folders).stdout.split() == folders[:1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("transport", ["oar"])
+def test_a_newcomer_brings_its_reserved_disk(lab, in_lab, resize):
+    keys = {"site": "south", "disks": {"disk1": "format"}}
+    resize(workers(1, "gamma", **keys))
+    in_lab.shell("touch /mnt/disk1/mine")
+    resize(workers(2, "gamma", **keys))
+    in_lab.shell("test -e /mnt/disk1/mine", "--on", "gamma-1")
+    label = in_lab.shell(
+        "blkid -p -s LABEL -o value $(findmnt -no SOURCE /mnt/disk1)", "--on", "gamma-2"
+    )
+    assert label == f"job-{ours(lab)[1]['id']}\n"
 
 
 @pytest.mark.slow

@@ -7,17 +7,16 @@ from functools import cached_property
 
 from provision.errors import InputError, ProvisionError, ShortfallError
 from provision.nodes import Host, Node, Route
-from provision.providers.base import Addition, Lease, Order, Provider, Reservation
+from provision.providers.base import Lease, Order, Provider, Reservation
 from provision.providers.testbed import disks, networks
 from provision.providers.testbed.booking import Booker, joined
-from provision.providers.testbed.fence import FencedSsh
 from provision.providers.testbed.growth import Growth
 from provision.providers.testbed.imaging import Imaging
 from provision.providers.testbed.jobs import Jobs, first_end
 from provision.providers.testbed.keys import TestbedSpec
+from provision.providers.testbed.parting import FencedSsh, Parting
 from provision.providers.testbed.request import gateway_of, name_in_vlan
 from provision.providers.testbed.site import Job, JobKey, SiteName, Sites, Submission
-from provision.remote import upkeep
 from provision.remote.shell import Shell, in_parallel
 from provision.remote.visit import Visit
 from provision.schema.times import clock
@@ -68,6 +67,10 @@ class Testbed(Provider):
     def jobs(self) -> Jobs:
         blank = Reservation(None, self._spec.image, request=self.booker.as_written)
         return Jobs(self.order, self.sites, blank, self._spec.job)
+
+    @property
+    def _parting(self) -> Parting:
+        return Parting(self.order, self.jobs.additions, self.ssh)
 
     def offer(self) -> None:
         return None
@@ -166,11 +169,7 @@ class Testbed(Provider):
         additions.end(ended)
         hosts += self._grow(self._growth(hosts))
         # Only now, so that a cluster that can't replace them goes on saying what it has lost.
-        for each in ended:
-            if each.hosts:
-                lost = ", ".join(each.hosts)
-                self.order.progress.warn(f"job {each.job} has ended, and took with it {lost}")
-        self._give_back(ended)
+        self._parting.write_off(ended)
         return hosts
 
     def _growth(self, hosts: Sequence[Host], failed: Collection[str] = ()) -> Growth:
@@ -307,46 +306,15 @@ class Testbed(Provider):
         return {name: place for place, each in recorded for name in each.hosts}
 
     def retract(self) -> None:
-        additions = self.jobs.additions
-        self._release_additions([each for each in additions.recorded if each.key in additions.new])
+        self._parting.retract()
 
     def trim(self, in_use: Collection[str]) -> list[str]:
-        idle = [each for each in self.jobs.additions.recorded if set(each.hosts).isdisjoint(in_use)]
-        hosts = {name for each in idle for name in each.hosts}
-        leaving = [node for node in self.order.ledger.former if node.name in hosts]
-        if leaving and (lease := self.lease()) and lease.running:
-            in_parallel(self._clear, leaving)
-        return self._release_additions(idle)
-
-    def _clear(self, node: Node) -> None:
-        """As `down` does. The job may be plain, and imaging may spare the data's partition."""
-        try:
-            upkeep.purge(self.ssh, node)
-        except ProvisionError as error:
-            self.order.progress.warn(f"{node.name}: {error}")
-
-    def _release_additions(self, additions: Sequence[Addition]) -> list[str]:
-        if not additions:
-            return []
-        ids = ", ".join(str(each.job) for each in additions)
-        with self.order.progress.phase(f"Releasing job {ids}"):
-            return self._give_back(additions)
-
-    def _give_back(self, additions: Sequence[Addition]) -> list[str]:
-        hosts = self.jobs.additions.give_back(additions)
-        for name in hosts:
-            # A later job may bring it back, with another key.
-            self.ssh.unpin(name)
-        self.ssh.lost.clear()
-        return hosts
+        return self._parting.trim(in_use)
 
     def lease(self) -> Lease | None:
         """Every command asks this before it touches a node, so this is where lost ones show."""
         lease, ended = self.jobs.lease()
-        ledger, jobs = self.order.ledger, {name: each.job for each in ended for name in each.hosts}
-        self.ssh.lost.update(
-            {n.host.route: jobs[n.name] for n in (*ledger.nodes, *ledger.former) if n.name in jobs}
-        )
+        self._parting.fence_off(ended)
         return lease
 
     def release(self) -> None:
