@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from . import firewall, system
-from .files import read_record
+from .files import read_record, write_record
 
 
 def deployment(base_dir: str, product: str) -> Path:
@@ -43,6 +43,24 @@ def stored(record: Mapping[str, Any]) -> list[Path]:
     """What a deployment's daemons have made in their data folders, wherever those are."""
     patterns = record["exports"].get("data_patterns", ())
     return [Path(path) for pattern in patterns for path in glob.glob(pattern)]  # noqa: PTH207
+
+
+def note_data(base_dir: str, product: str) -> None:
+    """The mark lies outside the data, so that it tells a loss from a first start."""
+    if _has_data(base_dir, product):
+        write_record(_mark(base_dir, product), {})
+
+
+def has_lost_data(base_dir: str, product: str) -> bool:
+    return _mark(base_dir, product).exists() and not _has_data(base_dir, product)
+
+
+def _has_data(base_dir: str, product: str) -> bool:
+    return bool(stored(read_record(deployment(base_dir, product))))
+
+
+def _mark(base_dir: str, product: str) -> Path:
+    return Path(base_dir, product, "had-data.json")
 
 
 def remove(base_dir: str, product: str) -> None:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from .system import system_name
 
+_NAME = r"[a-z]+-[0-9a-f]{16}"
+
 
 def install_name(product: str, checksum: str) -> str:
     return f"{product}-{checksum.partition(':')[2].lower()[:16]}"
@@ -17,7 +19,17 @@ def install_name(product: str, checksum: str) -> str:
 def present(install_dir: str) -> list[Path]:
     """Ours alone: the folder may hold the user's own software too."""
     entries = sorted(Path(install_dir).glob("*"))
-    return [entry for entry in entries if re.fullmatch(r"[a-z]+-[0-9a-f]{16}", entry.name)]
+    return [entry for entry in entries if re.fullmatch(_NAME, entry.name)]
+
+
+def clear(install_dir: Path) -> None:
+    """Remove all that is ours, claimed or not, whole or not."""
+    for entry in install_dir.glob("*"):
+        if re.fullmatch(rf"{_NAME}|\.{_NAME}\..+|\.claims", entry.name):
+            shutil.rmtree(entry, ignore_errors=True)
+    with suppress(OSError):
+        (install_dir / ".lock").unlink(missing_ok=True)
+        install_dir.rmdir()
 
 
 def claim(home: Path, base_dir: str, product: str) -> Path:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import errno
+import socket
 from pathlib import Path
 from typing import Any, Mapping
+from urllib.parse import urlsplit
 
 from . import folder
 from .files import read_record, write_record
@@ -26,9 +29,25 @@ def start(
         for setup in setups:
             if (had or in_use) and "once" in setup and not Path(setup["creates"]).exists():
                 raise DaemonError(setup["once"])
+        if "bereft" in spec and folder.has_lost_data(base_dir, daemon.product):
+            raise DaemonError(spec["bereft"])
+        _require_ports(daemon, spec)
         daemon.start(spec, setups, () if had else spec.get("first_start", ()))
         if spec["holds_data"]:
             write_record(record, {"version": version})
+
+
+def _require_ports(daemon: Daemon, spec: Mapping[str, Any]) -> None:
+    """Whatever listens there would answer its probes, for as long as it takes to fail."""
+    for url in map(urlsplit, spec.get("endpoints", {}).values()):
+        try:
+            socket.create_server((url.hostname, url.port or 0)).close()
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE:
+                raise DaemonError(
+                    f"{daemon.name} can't start, as port {url.port} is taken on {url.hostname}. "
+                    "`ss -ltnp` shows by what; end that, or move the port in the settings."
+                ) from None
 
 
 def describe(deployment: Mapping[str, Any], daemons: list[Daemon]) -> None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import firewall, folder, supervisor
+from . import firewall, folder, installs, supervisor
 from .supervisor import Daemon
 from .system import STOP_GRACE
 
@@ -70,7 +70,7 @@ def purge(base_dir: str, root: str, data_dirs: list[str]) -> None:
         Path(base_dir).parent.rmdir()
     except OSError:
         return
-    shutil.rmtree(Path(root, "installs"), ignore_errors=True)
+    installs.clear(Path(root, "installs"))
     # Whatever else is there, the user put there.
     with suppress(OSError):
         Path(root).rmdir()

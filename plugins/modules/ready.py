@@ -33,6 +33,7 @@ EXAMPLES = """
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import folder
 from ..module_utils.supervisor import Daemon, wait
 
 
@@ -49,6 +50,7 @@ def main() -> None:
     try:
         daemons = Daemon.recorded(params["base_dir"], params["product"])
         wait(daemons, params["timeout"], params["missing"])
+        folder.note_data(params["base_dir"], params["product"])
     except (OSError, ValueError) as error:
         module.fail_json(str(error))
     module.exit_json()

@@ -11,6 +11,11 @@ __cassandra_daemons:
     first_start: >-
       {{ [] if __cassandra_is_latecomer
          else ['-Dcassandra.skip_wait_for_gossip_to_settle=0', '-Dcassandra.superuser_setup_delay_ms=1000'] }}
+    bereft: >-
+      Cassandra has run here, but its data is gone or is not where the settings say. Started empty, it
+      would answer for rows that it lacks, so it was not started. Put the data back, or start afresh with
+      `provision reset cassandra` or `cassandra_state: absent`. To rebuild this node by Cassandra's own
+      means, remove {{ __cassandra_dir }}/had-data.json.
     endpoints:
       cql: cql://{{ __cassandra_cql }}
     probes:
