@@ -48,15 +48,18 @@ class Hdfs:
                 yield from self.walk(posixpath.join(path, child["pathSuffix"]), child)
 
     def write(self, path: str, content: IO[bytes] | None, size: int) -> None:
-        location = self.ask("PUT", path, "CREATE", noredirect="true")["Location"]
-        with _request("PUT", location, content, size):
+        with _request("PUT", self._on_datanode("PUT", path, "CREATE"), content, size):
             pass
 
     @contextmanager
     def reading(self, path: str) -> Iterator[IO[bytes]]:
-        location = self.ask("GET", path, "OPEN", noredirect="true")["Location"]
-        with _request("GET", location) as response:
+        with _request("GET", self._on_datanode("GET", path, "OPEN")) as response:
             yield response
+
+    def _on_datanode(self, method: str, path: str, op: str) -> str:
+        location = urlsplit(self.ask(method, path, op, noredirect="true")["Location"])
+        # The NameNode leaves a path's accents unescaped.
+        return location._replace(path=f"/webhdfs/v1{quote(path)}").geturl()
 
     def _url(self, path: str, op: str, **query: object) -> str:
         arguments = urlencode({"op": op, "user.name": self.user, **query})

@@ -7,8 +7,9 @@ from collections.abc import Collection
 
 
 def suggest(word: str, known: Collection[str]) -> str:
-    nearest = difflib.get_close_matches(word.lower(), known, n=1)
-    return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(known)}"
+    spelt = {each.lower(): each for each in known}
+    nearest = difflib.get_close_matches(word.lower(), spelt, n=1)
+    return f"did you mean {spelt[nearest[0]]!r}?" if nearest else f"choose from {', '.join(known)}"
 
 
 def unknown(kind: str, word: str, known: Collection[str]) -> str:

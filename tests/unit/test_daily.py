@@ -1,0 +1,96 @@
+"""The pure parts of daily work."""
+
+import zipfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from provision import InputError
+from provision.daily import job_files, redaction, targets
+from provision.daily.copies.to_hdfs import deal, split
+from provision.daily.packing import Piece
+from provision.state import State
+
+STATE = State.model_validate_json(Path(__file__).with_name("state-format-1.json").read_bytes())
+SERVICES = STATE.spec.services.packaged
+MASTER, *WORKERS = STATE.nodes
+
+
+def test_words_name_roles_and_nodes_in_the_clusters_order():
+    assert targets.nodes(STATE, None) == [MASTER]
+    assert targets.nodes(STATE, "all") == list(STATE.nodes)
+    assert targets.nodes(STATE, f"worker, {MASTER.name},worker") == list(STATE.nodes)
+    with pytest.raises(InputError, match="'worker'"):
+        targets.nodes(STATE, "wroker")
+
+
+def test_a_target_is_a_service_a_part_or_a_daemon():
+    def found(target, on=None):
+        placed = targets.daemons(STATE, target, on).values()
+        return {daemon.name for each in placed for own in each.values() for daemon in own}
+
+    assert found("hdfs") == {"namenode", "datanode"}
+    assert found("hadoop", "worker") == {"datanode", "nodemanager"}
+    assert found("hadoop.namenode") == {"namenode"}
+    with pytest.raises(InputError, match="there is no namenode on"):
+        found("namenode", "worker")
+
+
+@given(st.lists(st.integers(0, 500), max_size=6), st.integers(1, 5), st.integers(1, 40))
+def test_files_are_cut_between_blocks_and_every_byte_is_sent_once(sizes, workers, block):
+    files = [Piece(f"f{n}", Path(f"f{n}"), size) for n, size in enumerate(sizes)]
+    parts, joins = split(files, workers, block)
+    sent = {part.name: part for share in deal(parts, workers) for part in share}
+    assert len(sent) == len(parts)
+    for file in files:
+        own = [sent[name] for name in joins.get(f"new/{file.name}", [f"new/{file.name}"])]
+        assert len(own) <= workers
+        assert {(part.path, part.offset % block) for part in own} == {(file.path, 0)}
+        covered = [n for part in own for n in range(part.offset, part.offset + part.size)]
+        assert covered == list(range(file.size))
+
+
+def test_secrets_are_found_by_key_in_options_and_in_urls(tmp_path):
+    settings = {
+        "fs.s3a.secret.key": "one&1",
+        "options": ["-Dx=1 -Djavax.net.ssl.keyStorePassword=two22"],
+        "url": "jdbc:db://me:three@host/db",
+        "initial_token": "12345",
+        "use.password": True,
+    }
+    secrets = set(redaction.secrets_in(settings))
+    assert secrets == {"one&1", "two22", "three"}
+    assert list(redaction.secrets_in(redaction.redacted(settings))) == [redaction.MASK] * 3
+
+    log = tmp_path / "log"
+    log.write_bytes(b"\xff one&amp;1 two22 12345")
+    redaction.blot_out(log, secrets)
+    assert log.read_bytes() == b"\xff ********* ***** 12345"
+
+
+@pytest.fixture
+def jar(tmp_path):
+    with zipfile.ZipFile(tmp_path / "job.jar", "w") as jar:
+        jar.writestr("META-INF/MANIFEST.MF", "Main-Class: my.Co\r\n unt\r\n")
+        jar.writestr("my/Count.class", "org/apache/hadoop/Job")
+        jar.writestr("my/Sum.class", "org/apache/hadoop/Path org/apache/spark/RDD")
+    return tmp_path / "job.jar"
+
+
+@pytest.mark.parametrize(("main_class", "service"), [(None, "hadoop"), ("my.Sum", "spark")])
+def test_the_class_that_will_run_settles_the_service(jar, main_class, service):
+    job = job_files.examine(jar, [], main_class)
+    assert job.main_class == (main_class or "my.Count")
+    assert job_files.runner_of(job, SERVICES, None).name == service
+
+
+def test_a_jobs_files_are_checked_before_anything_is_sent(jar):
+    with pytest.raises(InputError, match=r"has no class my\.Sun.*my\.Sum"):
+        job_files.examine(jar, [], "my.Sun")
+    with pytest.raises(InputError, match=r"cannot read .*lib\.jar"):
+        job_files.examine(jar, [jar.with_name("lib.jar")], None)
+    jar.write_bytes(jar.read_bytes()[:50])
+    with pytest.raises(InputError, match="only part of one"):
+        job_files.examine(jar, [], None)
