@@ -52,6 +52,7 @@ __all__ = [
     "own_files",
     "properties",
     "releases",
+    "source_files",
     "suggest",
     "unknown",
     "wheels",
@@ -61,3 +62,8 @@ SITE = "provision.cluster.site"
 MODULE_UTILS = Path(machine.__file__).parent
 # The folder that holds ansible_collections/provision/cluster/roles.
 SEARCH_PATH = ROLES.parents[3]
+
+
+def source_files() -> list[Path]:
+    found = (ROLES.with_name(part).rglob("*") for part in ("playbooks", "plugins", "roles"))
+    return sorted(path for paths in found for path in paths if "__pycache__" not in path.parts)

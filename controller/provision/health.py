@@ -14,6 +14,9 @@ from provision.remote.ssh import Ssh
 from provision.services.base import Gauge
 from provision.state import State
 
+# What a node says of itself, or why it says nothing.
+Report = Mapping[str, Any] | ProvisionError
+
 
 @dataclass(frozen=True)
 class NodeStatus:
@@ -70,7 +73,11 @@ class Status:
 
 
 def examine(state: State, ssh: Ssh, lease: Lease | None) -> Status:
-    def ask(node: Node) -> Mapping[str, Any] | ProvisionError:
+    return judge(state, look(state, ssh), lease)
+
+
+def look(state: State, ssh: Ssh) -> list[Report]:
+    def ask(node: Node) -> Report:
         try:
             if not node.python:
                 Shell(ssh, node.host.route).output("true")
@@ -78,12 +85,10 @@ def examine(state: State, ssh: Ssh, lease: Lease | None) -> Status:
         except ProvisionError as error:
             return error
 
-    return judge(state, in_parallel(ask, state.nodes), lease)
+    return in_parallel(ask, state.nodes)
 
 
-def judge(
-    state: State, reports: Sequence[Mapping[str, Any] | ProvisionError], lease: Lease | None
-) -> Status:
+def judge(state: State, reports: Sequence[Report], lease: Lease | None) -> Status:
     layout = state.layout
     problems: dict[str, list[str]] = {service.name: [] for service in state.spec.services.chosen}
     endpoints: dict[str, dict[str, str]] = {service: {} for service in problems}

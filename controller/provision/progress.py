@@ -15,6 +15,9 @@ class Progress:
     def update(self, detail: str) -> None:
         """Say what the current phase is doing now."""
 
+    def spent(self, task: str, seconds: float) -> None:
+        """Say how long a task of the current phase took."""
+
     @contextmanager
     def transfer(self, name: str, size: int | None) -> Iterator[Callable[[int], None]]:
         """Span a download or a copy; the yielded function takes each further count of bytes."""

@@ -35,7 +35,11 @@ class _Watcher:
         self._progress = progress
         self._pid: int | None = None
         self._stopping = False
-        self._task, self._task_began = "", 0.0
+        self._task, self._task_began = "Start Ansible", time.monotonic()
+
+    def begin(self, task: str) -> None:
+        self._progress.spent(self._task, time.monotonic() - self._task_began)
+        self._task, self._task_began = task, time.monotonic()
 
     def on_event(self, event: Mapping[str, Any]) -> bool:
         data = event.get("event_data", {})
@@ -44,7 +48,7 @@ class _Watcher:
             case "playbook_on_start":
                 self._pid = event["pid"]
             case "playbook_on_task_start":
-                self._task, self._task_began = task, time.monotonic()
+                self.begin(task)
             case "runner_on_ok":
                 self.outcome.changes += bool(result.get("changed"))
             case "runner_on_failed" | "runner_on_unreachable" if not self._excused(data):
@@ -68,7 +72,7 @@ class _Watcher:
     def on_tick(self) -> bool:
         """Runner calls this several times a second, and kills Ansible if it returns True."""
         # Ansible announces a task even if every host skips it, but that is over in a moment.
-        if self._task and time.monotonic() - self._task_began > 0.5:
+        if time.monotonic() - self._task_began > 0.5:
             self._progress.update(self._task)
         return self._stopping and self._pid is None
 
@@ -114,6 +118,7 @@ def run_playbook(
             with suppress(FileNotFoundError), log.open("ab") as kept:
                 kept.write(Path(run.config.artifact_dir, "stdout").read_bytes())
 
+    watcher.begin("")
     outcome = watcher.outcome
     outcome.succeeded = run.rc == 0
     if not outcome.succeeded and not outcome.failures:

@@ -58,6 +58,8 @@ class State(BaseModel):
     archives: dict[str, Archive] = {}
     jdks: tuple[FallbackJdk, ...] = ()
     connector: Path | None = None
+    # By service; see lifecycle/seals.py.
+    seals: dict[str, str] = {}
 
     @property
     def layout(self) -> Layout:

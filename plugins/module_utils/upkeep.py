@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import firewall, folder, installs, supervisor
+from . import firewall, folder, imprint, installs, supervisor
 from .supervisor import Daemon
 from .system import STOP_GRACE
 
@@ -30,7 +30,12 @@ def report(base_dir: str) -> dict[str, Any]:
         daemons = list(pool.map(describe, Daemon.recorded(base_dir)))
     products = folder.products(base_dir)
     installed = [product for product in products if folder.profile(base_dir, product).exists()]
-    return {"installed": installed, "daemons": daemons, "firewall": firewall.is_up(base_dir)}
+    return {
+        "installed": installed,
+        "daemons": daemons,
+        "firewall": firewall.is_up(base_dir),
+        "imprints": imprint.imprints(base_dir),
+    }
 
 
 def data_versions(base_dir: str) -> dict[str, str]:

@@ -57,7 +57,7 @@ class Hdfs:
             yield response
 
     def _on_datanode(self, method: str, path: str, op: str) -> str:
-        location = urlsplit(self.ask(method, path, op, noredirect="true")["Location"])
+        location = urlsplit(str(self.ask(method, path, op, noredirect="true")["Location"]))
         # The NameNode leaves a path's accents unescaped.
         return location._replace(path=f"/webhdfs/v1{quote(path)}").geturl()
 

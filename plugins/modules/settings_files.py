@@ -99,8 +99,10 @@ def wanted_files(params: dict[str, Any]) -> dict[Path, bytes]:
             text = text.replace(mark, secret)
         files[path] = head + text.encode()
     ours = sorted(str(path.relative_to(conf)) for path in files if conf in path.parents)
+    made = {"conf": ours, "written": sorted(map(str, files))}
+    made["folders"] = [*params["folders"], *params["open_folders"]]
     # The record goes first, since it marks the folder as ours.
-    return {record: record_text({**params["deployment"], "conf": ours}).encode(), **files}
+    return {record: record_text({**params["deployment"], **made}).encode(), **files}
 
 
 def diff(path: Path, after: bytes) -> dict[str, str]:

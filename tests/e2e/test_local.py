@@ -10,10 +10,12 @@ from urllib.request import ProxyHandler, build_opener
 import psutil
 import pytest
 
-from support import ROOT, Provision, daemons_of, processes_mentioning, restarted
+from support import ROOT, SCRIPTS, Provision, daemons_of, processes_mentioning, restarted
 
 EXAMPLE = (ROOT / "examples/local.yml").read_text()
 WORKERS = ("worker-1", "worker-2")
+# Each costs a Python on a node, and they are most of the time that the roles take.
+MOST_MODULE_RUNS = 40
 
 
 @pytest.fixture(scope="module")
@@ -65,11 +67,32 @@ def test_a_second_up_changes_nothing(cluster):
     # A relative path is in the user's home, so that has to exist.
     cluster("exec", "--", "hdfs", "dfs", "-put", "-", "kept.txt", stdin="still here")
     pids, settings = cluster.pids(), files()
-    again = cluster("up")
-    assert "Nothing had to change" in again.stderr
+    again = cluster("up", "--timings").stderr
+    assert "Nothing had to change" in again
+    assert re.search(r"Looking at the nodes +[\d.]+ +\d+%", again)
+    assert "Ansible" not in again
+
+    # Without the controller's one look, the roles find out for themselves.
+    inventory = cluster.home / "clusters/local/inventory.yml"
+    replay = cluster.run(
+        SCRIPTS / "ansible-playbook", "-vvv", "-i", inventory, "provision.cluster.site", input=""
+    ).stdout
+    assert replay.count("changed=0    unreachable=0    failed=0") == 3, replay[-3000:]
+    assert 0 < replay.count("Using module file") <= MOST_MODULE_RUNS
     assert cluster.pids() == pids
     assert settings
     assert files() == settings
+
+
+def test_one_look_notices_a_file_that_was_edited_by_hand(cluster):
+    [file] = cluster.home.glob("nodes/*/nodes/worker-1/spark/conf/spark-defaults.conf")
+    text, before = file.read_text(), file.stat()
+    file.write_text(text.replace("true", "TRUE"))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    repair = cluster("up", "--timings").stderr
+    assert "Installing and starting Spark..." in repair
+    assert "brief tasks" in repair
+    assert file.read_text() == text
 
 
 def test_up_restarts_only_what_a_change_or_a_crash_calls_for(cluster):

@@ -143,16 +143,25 @@ def fetch(file: str | None, as_json: bool) -> None:
 @click.option("--force-deploy", is_flag=True, help="Image the nodes again, which wipes them.")
 @click.option("--keep", is_flag=True, help="Keep a new job whose nodes fall short of the request.")
 @click.option("--no-wait", is_flag=True, help="Book the nodes and return; a later `up` carries on.")
+@click.option("--timings", is_flag=True, help="Show where the time went, by phase and task.")
 @cluster_option
 @json_option
-def up(file: str | None, force_deploy: bool, keep: bool, no_wait: bool, as_json: bool) -> None:
+def up(
+    file: str | None, force_deploy: bool, keep: bool, no_wait: bool, timings: bool, as_json: bool
+) -> None:
     """Make the cluster match its file.
 
     Run it again to resume after a failure, to repair the cluster or to apply a change.
     """
     from provision.cli import show, status
+    from provision.cli.progress import for_stderr
 
-    found = described(file).up(force_deploy=force_deploy, keep=keep, wait=not no_wait)
+    progress = for_stderr()
+    try:
+        found = described(file, progress).up(force_deploy=force_deploy, keep=keep, wait=not no_wait)
+    finally:
+        if timings:
+            progress.table(progress.timings.HEADER, progress.timings.rows())
     (show.as_json if as_json else status.welcome)(found)
 
 

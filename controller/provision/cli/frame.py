@@ -15,6 +15,7 @@ from provision.errors import ProvisionError
 
 if TYPE_CHECKING:
     from provision.cluster import Cluster
+    from provision.progress import Progress
 
 INTERRUPTED = 130
 
@@ -60,7 +61,7 @@ def _report(ctx: click.Context, error: BaseException, message: str, hint: str | 
         click.echo(line, err=True)
 
 
-def described(file: str | None) -> "Cluster":
+def described(file: str | None, progress: "Progress | None" = None) -> "Cluster":
     """The cluster as its file describes it now."""
     from provision.cli.progress import for_stderr
     from provision.cluster import Cluster
@@ -68,16 +69,16 @@ def described(file: str | None) -> "Cluster":
     wanted = file or click.get_current_context().meta.get("cluster")
     wanted = wanted or os.environ.get("PROVISION_CLUSTER") or "cluster.yml"
     if not file and not Path(wanted).is_file():
-        return recorded()
-    return Cluster.from_file(wanted, progress=for_stderr())
+        return recorded(progress=progress)
+    return Cluster.from_file(wanted, progress=progress or for_stderr())
 
 
-def recorded(name_or_file: str | None = None) -> "Cluster":
+def recorded(name_or_file: str | None = None, progress: "Progress | None" = None) -> "Cluster":
     from provision.cli.progress import for_stderr
     from provision.cluster import Cluster
 
     wanted = name_or_file or click.get_current_context().meta.get("cluster")
-    return Cluster.find(wanted, progress=for_stderr())
+    return Cluster.find(wanted, progress=progress or for_stderr())
 
 
 def pairs(ctx: click.Context, parameter: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:

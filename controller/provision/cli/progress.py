@@ -12,6 +12,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from provision.cli.show import grid, print_whole
+from provision.cli.timings import Timings
 from provision.progress import Progress
 
 
@@ -20,6 +21,7 @@ class Lines(Progress):
         self._console = console
         self._detail = ""
         self._warned: set[str] = set()
+        self.timings = Timings()
 
     @contextmanager
     def phase(self, title: str) -> Iterator[None]:
@@ -29,8 +31,12 @@ class Lines(Progress):
                 yield
             mark = ("ok", "green")
         finally:
-            took = f" ({time.monotonic() - began:.1f} s)"
-            self._print(Text.assemble(mark, " ", title, (took, "dim")))
+            took = time.monotonic() - began
+            self.timings.add_phase(title, took)
+            self._print(Text.assemble(mark, " ", title, (f" ({took:.1f} s)", "dim")))
+
+    def spent(self, task: str, seconds: float) -> None:
+        self.timings.add_task(task, seconds)
 
     @contextmanager
     def _showing(self, title: str) -> Iterator[None]:
@@ -94,6 +100,6 @@ class Terminal(Lines):
             self._bars.remove_task(task)
 
 
-def for_stderr() -> Progress:
+def for_stderr() -> Lines:
     console = Console(stderr=True, highlight=False)
     return Terminal(console) if console.is_interactive else Lines(console)

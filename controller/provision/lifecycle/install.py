@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from provision import inventory, paths
 from provision.collection import SITE
 from provision.errors import ProvisionError
+from provision.lifecycle.seals import seal
 from provision.lifecycle.supplies import fetch_jdk
 from provision.runner import Outcome, run_playbook
 from provision.services import Service
 from provision.tenancy import Tenancy
 
 
-def install(tenancy: Tenancy) -> int:
+def install(tenancy: Tenancy, services: Sequence[Service]) -> int:
     """Returns how many things changed."""
-    tenancy.store.log.unlink(missing_ok=True)
+    if services or tenancy.spec.playbooks:
+        tenancy.store.log.unlink(missing_ok=True)
     _write_inventory(tenancy)
-    services = tenancy.spec.services.chosen
     return _run_roles(tenancy, "Installing and starting", services) if services else 0
 
 
@@ -23,11 +24,7 @@ def apply(tenancy: Tenancy, service: Service) -> None:
     """Run one service's role, and those of the services whose settings follow from it."""
     tenancy.store.log.unlink(missing_ok=True)
     _write_inventory(tenancy)
-    concerned = [
-        each
-        for each in tenancy.state.spec.services.chosen
-        if service.name in (each.name, *(group.split("_")[0] for group in each.product.consults))
-    ]
+    concerned = [each for each in tenancy.state.spec.services.chosen if each.heeds(service)]
     _run_roles(tenancy, "Configuring and starting", concerned)
 
 
@@ -49,6 +46,7 @@ def _run_roles(tenancy: Tenancy, doing: str, services: Sequence[Service]) -> int
             _write_inventory(tenancy)
             outcome = _run(tenancy, SITE, only)
         _require_success(tenancy, outcome, "the installation")
+        seal(tenancy, services)
     return outcome.changes
 
 

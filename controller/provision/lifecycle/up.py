@@ -10,7 +10,7 @@ from provision.collection import is_later_series
 from provision.errors import InputError, ProvisionError, ShortfallError
 from provision.health import JobStatus, Status
 from provision.layout import Layout
-from provision.lifecycle import resize
+from provision.lifecycle import resize, seals
 from provision.lifecycle.down import down
 from provision.lifecycle.install import install, run_playbooks
 from provision.lifecycle.settle import distribute, settle
@@ -18,6 +18,7 @@ from provision.lifecycle.supplies import fetch_archives
 from provision.nodes import Node
 from provision.remote import upkeep
 from provision.remote.shell import UnreachableError, in_parallel
+from provision.state import DataHolder, State
 from provision.tenancy import Tenancy
 
 
@@ -85,27 +86,44 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool, wait: bool) -> Status:
         **supplies._asdict(),
     )
     resize.expect(tenancy, holders)
-    if before.nodes:
-        _retire(tenancy, layout, staying=nodes, leaving=former)
-    changes = install(tenancy)
-    resize.admit(tenancy, holders)
-    changes += run_playbooks(tenancy)
-    if (
-        (spec.services.chosen or spec.playbooks)
-        and not changes
-        and names == {n.name for n in before.nodes}
-    ):
-        progress.note("Nothing had to change.")
-
-    with progress.phase("Checking the daemons"):
-        status = health.examine(tenancy.state, provider.ssh, provider.lease())
-        if status.problems:
-            raise ProvisionError("\n".join(["the cluster is not healthy", *status.problems]))
+    reports = _converge(tenancy, before, holders)
+    status = health.judge(tenancy.state, reports, provider.lease())
+    if status.problems:
+        raise ProvisionError("\n".join(["the cluster is not healthy", *status.problems]))
     tenancy.update(phase="up")
     provider.trim(names)
     if exposure := health.exposure(tenancy.state, status):
         progress.warn(exposure)
     return replace(status, state="up", healthy=True)
+
+
+def _converge(
+    tenancy: Tenancy, before: State, holders: Sequence[DataHolder]
+) -> list[health.Report]:
+    """Run the roles that have work and the user's playbooks. Returns the last look at the nodes."""
+    state, progress = tenancy.state, tenancy.progress
+
+    def look(title: str) -> list[health.Report]:
+        with progress.phase(title):
+            return health.look(tenancy.state, tenancy.provider.ssh)
+
+    services, reports = state.spec.services.chosen, None
+    is_same = before.layout.groups == state.layout.groups and before.nodes == state.nodes
+    if is_same and state.seals and before.phase != "down":
+        reports = look("Looking at the nodes")
+        services = seals.with_work(tenancy, reports)
+        # Such as a daemon that the file no longer asks for.
+        if services or health.judge(state, reports, None).problems:
+            reports = None
+    if before.nodes and not reports:
+        _retire(tenancy, state.layout, staying=state.nodes, leaving=state.former)
+
+    changes = install(tenancy, services)
+    resize.admit(tenancy, holders)
+    changes += run_playbooks(tenancy)
+    if is_same and not changes and (state.spec.services.chosen or state.spec.playbooks):
+        progress.note("Nothing had to change.")
+    return reports if reports and not state.spec.playbooks else look("Checking the daemons")
 
 
 def _refuse_downgrades(

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo, WrapSerializer
@@ -81,6 +82,15 @@ class Service(Model):
     def group_roles(self) -> Mapping[str, Sequence[str]]:
         """The node roles in each of its groups. The group `master` takes only their first node."""
         return {}
+
+    @property
+    def own_files(self) -> list[Path]:
+        """The user's files that its role reads."""
+        return []
+
+    def heeds(self, other: "Service") -> bool:
+        """Whether its settings follow from the other's."""
+        return other.name in (self.name, *(group.split("_")[0] for group in self.product.consults))
 
     def variables(self, cluster_name: str) -> dict[str, Any]:
         """Its role's variables, without their prefix."""

@@ -127,6 +127,10 @@ class Packaged(Service):
             return self.product.release_of(self.version)
         return self.version
 
+    @property
+    def own_files(self) -> list[Path]:
+        return [Path(path) for path in self.files.values()]
+
     def credentials(self, secret: str) -> dict[str, str]:
         """What a client of the user's own has to present."""
         return {}

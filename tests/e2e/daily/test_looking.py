@@ -61,7 +61,7 @@ def test_the_web_pages_and_cql_answer_through_the_tunnel(daily):
         endpoints = json.loads(text + "}")["endpoints"]
         pages = {
             ("hadoop", "namenode_web"): "Hadoop",
-            ("hadoop", "resourcemanager_web"): "All Applications",
+            ("hadoop", "resourcemanager_web"): "Cluster Metrics",
             ("hadoop", "history_web"): "JobHistory",
             ("spark", "master_web"): "Spark",
             ("spark", "history_web"): "History Server",

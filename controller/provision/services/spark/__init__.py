@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 from pydantic import ValidationInfo, field_validator, model_validator
@@ -103,6 +104,11 @@ class Spark(Packaged):
     @property
     def group_roles(self) -> Mapping[str, Sequence[str]]:
         return {"master": self.master, "workers": self.workers}
+
+    @property
+    def own_files(self) -> list[Path]:
+        wheels = [Path(each) for each in self.python_packages if each.endswith(".whl")]
+        return [*super().own_files, *wheels]
 
     def variables(self, cluster_name: str) -> dict[str, Any]:
         return {

@@ -1,0 +1,34 @@
+"""A digest of all that a role looks at or makes on a node. While it holds, the role has no work."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from pathlib import Path
+
+from . import firewall, folder, machine
+from .files import read_record
+
+
+def imprints(base_dir: str) -> dict[str, str]:
+    """By product."""
+    caller = os.environ.get("SSH_CONNECTION", "").split()[:1]
+    guard = caller, firewall.program(), firewall.is_up(base_dir)
+    shared = machine.identity(), machine.memory_mb(), machine.cores(), guard
+    found = {}
+    for product in folder.products(base_dir):
+        file = folder.deployment(base_dir, product)
+        record = read_record(file)
+        files = [_last_touch(Path(name)) for name in (file, *record.get("written", ()))]
+        folders = [Path(name).is_dir() for name in (*record["uses"], *record.get("folders", ()))]
+        found[product] = hashlib.sha256(repr([shared, files, folders]).encode()).hexdigest()
+    return found
+
+
+def _last_touch(file: Path) -> tuple[int, int, int] | None:
+    """No edit, and no change of mode or owner, leaves these as they were."""
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns
