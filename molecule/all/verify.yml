@@ -44,6 +44,10 @@
       vars:
         expected: "{{ 4 if 'hadoop_master' in group_names else 3 }}"
 
+    - name: Find the firewall, which the units have put back
+      ansible.builtin.command: nft list table inet provision
+      changed_when: false
+
     - name: Rotate the logs
       ansible.builtin.shell: logrotate --force /etc/logrotate.d/provision-hadoop && ls /var/lib/provision/hadoop/logs/*node.log.1.gz
       changed_when: true
@@ -60,7 +64,7 @@
     - provision.cluster.java
   post_tasks:
     - name: Find no file or unit of ours
-      ansible.builtin.shell: find /etc /var/lib -name 'provision*'; systemctl list-units --all --no-legend 'provision*'
+      ansible.builtin.shell: find /etc /var/lib -name 'provision*'; systemctl list-units --all --no-legend 'provision*'; nft list tables
       changed_when: false
       register: left
       failed_when: left.stdout != ''
