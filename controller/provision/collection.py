@@ -13,7 +13,9 @@ from ansible_collections.provision.cluster.plugins.plugin_utils import (
     own_files,
     properties,
     releases,
+    tarballs,
     wheels,
+    yaml_limits,
 )
 from ansible_collections.provision.cluster.plugins.plugin_utils.catalog import (
     DEFAULT_JAVA,
@@ -51,8 +53,10 @@ __all__ = [
     "properties",
     "releases",
     "suggest",
+    "tarballs",
     "unknown",
     "wheels",
+    "yaml_limits",
 ]
 
 SITE = "provision.cluster.site"

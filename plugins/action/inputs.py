@@ -199,7 +199,7 @@ class ActionModule(Action):
             return None
         if jar := given["spark_connector_jar"]:
             try:
-                return sources.own_connector(self.locate(jar))
+                return sources.own_connector(self.locate(jar, check=sources.require_jar))
             except ValueError as error:
                 raise ValueError(f"spark_connector_jar {releases.shown(jar)}: {error}") from None
         if not version:

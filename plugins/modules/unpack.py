@@ -19,9 +19,13 @@ options:
     required: true
   path:
     description: The tar archive on the controller. Its top folder may have any name.
-    type: path
+    type: str
   urls:
     description: Where the controller may download it, if there is no O(path).
+    type: list
+    elements: str
+  published:
+    description: The URLs that told O(checksum). They are asked again if the download fails.
     type: list
     elements: str
   file_name:
@@ -97,8 +101,10 @@ def main() -> None:
         argument_spec={
             "product": {"type": "str", "required": True},
             "checksum": {"type": "str", "required": True},
-            "path": {"type": "path"},
+            # As a path, a $ in it would be taken for a variable.
+            "path": {"type": "str"},
             "urls": {"type": "list", "elements": "str"},
+            "published": {"type": "list", "elements": "str"},
             "file_name": {"type": "str"},
             "install_dir": {"type": "path", "required": True},
             "base_dir": {"type": "path", "required": True},

@@ -6,6 +6,7 @@ import secrets
 import shlex
 from abc import abstractmethod
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +38,12 @@ class Action(ActionBase):
         name, task_vars = f"provision.cluster.{module}", self.variables.raw
         return dict(self._execute_module(name, module_args=options, task_vars=task_vars))
 
-    def locate(self, place: str, checksum: str | None = None) -> Path:
+    def locate(
+        self, place: str, checksum: str | None = None, check: cache.Check | None = None
+    ) -> Path:
         """A URL's download, or a file where `copy` would look for it, or beside the inventory."""
         if "://" in place:
-            return cache.download([place], checksum)
+            return cache.download([place], checksum, check)
         # The collection's own playbook lies in none of the user's folders.
         for name in (place, str(Path(self.variables.get("inventory_dir") or "", place))):
             with suppress(AnsibleFileNotFound):
@@ -50,13 +53,10 @@ class Action(ActionBase):
         )
 
     def own_archive(self, product: str, place: str, checksum: str | None) -> Source:
-        path = None
         try:
-            path = self.locate(place, checksum)
+            path = self.locate(place, checksum, partial(sources.contents, catalog()[product]))
             return sources.own_archive(catalog()[product], path, checksum)
         except ValueError as error:
-            if path and "://" in place:
-                path.unlink(missing_ok=True)
             raise ValueError(f"{product}_archive {releases.shown(place)}: {error}") from None
 
     def install(self, source: Source, install_dir: str, base_dir: str, role: str) -> dict[str, Any]:

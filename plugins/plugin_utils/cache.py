@@ -6,6 +6,7 @@ import fcntl
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Callable, Sequence
 from http.client import HTTPException
@@ -17,14 +18,20 @@ from ansible.module_utils.urls import open_url
 from .releases import shown
 
 T = TypeVar("T")
+# Raises ValueError if a file is not what was wanted.
+Check = Callable[[Path], object]
 
 
 def remembered(key: object, learn: Callable[[], Any]) -> Any:
     return json.loads(once(key, lambda draft: draft.write_text(json.dumps(learn()))).read_bytes())
 
 
-def download(urls: Sequence[str], checksum: str | None) -> Path:
-    """The file from the first URL that gives it whole."""
+def forget(key: object) -> None:
+    _path(key).unlink(missing_ok=True)
+
+
+def download(urls: Sequence[str], checksum: str | None, check: Check | None = None) -> Path:
+    """The file from the first URL that gives it whole. It is checked before it is kept."""
 
     def save(url: str, draft: Path) -> None:
         with _open(url) as response, draft.open("wb") as file:
@@ -33,6 +40,7 @@ def download(urls: Sequence[str], checksum: str | None) -> Path:
                 raise ValueError("the download was cut short")
         if checksum and (actual := digest(draft, checksum.partition(":")[0])) != checksum:
             raise ValueError(f"its checksum is {actual}, not {checksum}")
+        (check or _refuse_web_page)(draft)
 
     return once(checksum or urls[0], lambda draft: first_of(urls, lambda url: save(url, draft)))
 
@@ -57,6 +65,16 @@ def digest(path: Path, algorithm: str) -> str:
         return f"{algorithm}:{hashlib.file_digest(file, algorithm).hexdigest()}"
 
 
+def _refuse_web_page(path: Path) -> None:
+    with path.open("rb") as file:
+        if re.match(rb"(?i)\s*<(!doctype )?html", file.read(200)):
+            raise ValueError("it is a web page; a proxy or a login page may be answering")
+
+
+def _path(key: object) -> Path:
+    return folder() / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
+
+
 def _open(url: str) -> Any:
     # Some servers label a .tar.gz as a gzip-encoded tar.
     return open_url(url, timeout=60, decompress=False)
@@ -70,7 +88,7 @@ def folder() -> Path:
 
 def once(key: object, make: Callable[[Path], object]) -> Path:
     """Ansible asks for every host at once, and one of its workers does the work."""
-    path = folder() / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
+    path = _path(key)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -78,6 +96,9 @@ def once(key: object, make: Callable[[Path], object]) -> Path:
             draft = path.with_suffix(".partial")
             try:
                 make(draft)
+                # Its name is all that a later run checks, so the bytes reach the disk first.
+                with draft.open("rb") as file:
+                    os.fsync(file.fileno())
                 draft.replace(path)
             finally:
                 draft.unlink(missing_ok=True)

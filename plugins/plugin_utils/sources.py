@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import lzma
 import re
-import tarfile
-import zlib
+import zipfile
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
-from . import cache, releases
+from . import cache, releases, tarballs
 from .catalog import Product
 
 
@@ -21,6 +19,8 @@ class Source(TypedDict):
     # A file on the controller, or else the URLs to try.
     path: NotRequired[str]
     urls: NotRequired[list[str]]
+    # The URLs that told the checksum, unless the user did.
+    published: NotRequired[list[str]]
     # Set for a single file, which is installed under this name and not unpacked.
     file_name: NotRequired[str]
     holds: NotRequired[list[str]]
@@ -31,8 +31,11 @@ class Source(TypedDict):
 def official(product: Product, version: str, mirror: str | None, checksum: str | None) -> Source:
     roots = [mirror.rstrip("/")] if mirror else releases.APACHE_ROOTS
     urls = [f"{root}/{product.release_path.format(version=version)}" for root in roots]
-    checksum = checksum or _published(urls, "sha512")
-    return Source(product=product.name, version=version, checksum=checksum, urls=urls)
+    told = [] if checksum else [f"{url}.sha512" for url in urls]
+    checksum = checksum or _published(told, "sha512")
+    return Source(
+        product=product.name, version=version, checksum=checksum, urls=urls, published=told
+    )
 
 
 def temurin(major: int, architecture: str, mirror: str | None) -> Source:
@@ -46,17 +49,30 @@ def temurin(major: int, architecture: str, mirror: str | None) -> Source:
         except (LookupError, TypeError):
             raise ValueError(f"it lists no Temurin {major} for {architecture}") from None
 
-    url, sha256 = cache.remembered(query, lambda: cache.first_of([query], ask))
-    return Source(product="java", version=str(major), checksum=f"sha256:{sha256}", urls=[url])
+    url, sha256 = cache.remembered([query], lambda: cache.first_of([query], ask))
+    checksum = f"sha256:{sha256}"
+    return Source(
+        product="java", version=str(major), checksum=checksum, urls=[url], published=[query]
+    )
 
 
 def connector(version: str, scala: str, mirror: str | None) -> Source:
     repository = mirror.rstrip("/") if mirror else releases.MAVEN_CENTRAL
-    urls = [releases.jar_url(repository, *releases.connector_artifact(version, scala))]
-    checksum = _published(urls, "sha1")
+    url = releases.jar_url(repository, *releases.connector_artifact(version, scala))
+    told = [f"{url}.sha1"]
     return Source(
-        product="connector", version="", checksum=checksum, urls=urls, file_name="connector.jar"
+        product="connector",
+        version="",
+        checksum=_published(told, "sha1"),
+        urls=[url],
+        published=told,
+        file_name="connector.jar",
     )
+
+
+def require_jar(path: Path) -> None:
+    if not zipfile.is_zipfile(path):
+        raise ValueError("it is not a jar, or only part of one")
 
 
 def own_connector(path: Path) -> Source:
@@ -78,7 +94,7 @@ def own_archive(product: Product, path: Path, checksum: str | None) -> Source:
     source: Source = cache.remembered(
         [product.name, str(path), algorithm, edition],
         lambda: {
-            **_contents(product, path),
+            **contents(product, path),
             "product": product.name,
             "checksum": cache.digest(path, algorithm),
             "path": str(path),
@@ -94,39 +110,33 @@ def own_archive(product: Product, path: Path, checksum: str | None) -> Source:
 def local_copy(source: Source) -> Path:
     if "path" in source:
         return Path(source["path"])
-    return cache.download(source["urls"], source["checksum"])
+    check = require_jar if "file_name" in source else tarballs.listing
+    try:
+        return cache.download(source["urls"], source["checksum"], check)
+    except ValueError:
+        # The fault may lie in the digest that the site gave.
+        cache.forget(list(source.get("published", ())))
+        raise
 
 
-def _published(urls: Sequence[str], algorithm: str) -> str:
+def _published(told: Sequence[str], algorithm: str) -> str:
     def read(url: str) -> str:
         digest = releases.published_digest(cache.text(url), algorithm)
         if not digest:
             raise ValueError("it holds no digest")
         return f"{algorithm}:{digest}"
 
-    beside = [f"{url}.{algorithm}" for url in urls]
-    return str(cache.remembered(beside, lambda: cache.first_of(beside, read)))
+    return str(cache.remembered(told, lambda: cache.first_of(told, read)))
 
 
-def _contents(product: Product, path: Path) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    holds: set[str] = set()
-    try:
-        with tarfile.open(path) as tar:
-            for member in tar:
-                name = "/".join(PurePosixPath(member.name).parts[1:])
-                holds.update(key for key, regex in product.notable.items() if re.match(regex, name))
-                if product.main_jar_prefix and (jar := product.main_jar.fullmatch(name)):
-                    found = jar.groupdict()
-                elif product.name == "java" and name == "release":
-                    stream = tar.extractfile(member)
-                    text = stream.read(1 << 16).decode(errors="replace") if stream else ""
-                    if jdk := releases.describe_jdk(text):
-                        found = {"version": jdk[0], "architecture": jdk[1]}
-                if found and len(holds) == len(product.notable):
-                    break
-    except (tarfile.TarError, EOFError, OSError, zlib.error, lzma.LZMAError):
-        raise ValueError("it is damaged, or not a tar archive") from None
-    if not found:
-        raise ValueError(f"it holds no binary release of {product.title} below one top folder")
-    return {**found, "holds": sorted(holds)}
+def contents(product: Product, path: Path) -> dict[str, Any]:
+    names, release = tarballs.listing(path)
+    holds = [
+        key for key, regex in product.notable.items() if any(map(re.compile(regex).match, names))
+    ]
+    if product.name == "java":
+        if jdk := releases.describe_jdk(release):
+            return {"version": jdk[0], "architecture": jdk[1], "holds": holds}
+    elif jar := next(filter(None, map(product.main_jar.fullmatch, names)), None):
+        return {**jar.groupdict(), "holds": holds}
+    raise ValueError(f"it holds no binary release of {product.title} below one top folder")

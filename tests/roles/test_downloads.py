@@ -53,6 +53,14 @@ def test_a_url_that_gave_no_archive_is_asked_again(play, mirror):
 
 
 @pytest.mark.slow
+def test_a_wrong_published_digest_is_not_kept(play, mirror):
+    mirror.files[f"{RELEASE}.sha512"] = sha("sha512", b"another build").encode()
+    assert "its checksum is" in play("cassandra", RING, "--tags=install", fails=True)
+    mirror.publish(RELEASE, CONTENT)
+    play("cassandra", RING, "--tags=install")
+
+
+@pytest.mark.slow
 def test_temurin_is_the_last_resort(play, mirror):
     jdk = tarball({"jdk/bin/javac": b"", "jdk/release": b'JAVA_VERSION="99.0.1"\n'})
     mirror.files["/jdk.tgz"] = jdk

@@ -42,7 +42,7 @@ def test_every_wrong_value_is_named_at_once(play, archive):
         ({"hadoop_checksum": "md5:1"}, "hadoop_checksum should be sha256:"),
         ({"hadoop_checksum": "0" * 64}, "but hadoop_checksum is sha256:000"),
         ({"hadoop_archive": "gone.tgz"}, "hadoop_archive gone.tgz: there is no such file"),
-        ({"hadoop_archive": "play.yml"}, "it is damaged, or not a tar archive"),
+        ({"hadoop_archive": "play.yml"}, "it is not a tar archive"),
         ({"hadoop_archive": "jdk-17.tgz"}, "it holds no binary release of Hadoop"),
         ({"hadoop_archive": None, "hadoop_version": "2.10.2"}, "Hadoop 2.10.2 is not supported"),
         ({"provision_memory_mb": 1024}, "MiB together, but n1 has 1024 MiB"),

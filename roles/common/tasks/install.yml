@@ -24,6 +24,7 @@
     checksum: "{{ __common_source.checksum }}"
     path: "{{ __common_source.path | default(omit) }}"
     urls: "{{ __common_source.urls | default(omit) }}"
+    published: "{{ __common_source.published | default(omit) }}"
     file_name: "{{ __common_source.file_name | default(omit) }}"
     install_dir: "{{ provision_node.install_dir }}"
     base_dir: "{{ provision_node.base_dir }}"

@@ -60,6 +60,7 @@ REFUSALS = {
     "one top folder": tarball(layout(top=".")),
     "not a tar archive": b"<html>",
     "cut short": BUILD[:-8000],
+    "no end mark": tarball(layout() | {"top/last": b""}, compression="")[:1024],
     "damaged": BUILD[:-8] + bytes(8),
     "device": tarball(layout(), member("top/null", tarfile.CHRTYPE)),
 }
@@ -183,6 +184,14 @@ def test_broken_connection(site, fetch_url, cached_files):
         fetch_url()
 
     assert failure.value.exit_code == 1
+    assert cached_files() == []
+
+
+@pytest.mark.parametrize("cause", ["not a tar archive", "cut short"])
+def test_url_that_gives_a_page_or_half_a_file(site, progress, cached_files, cause):
+    site.files["/bad.tgz"] = REFUSALS[cause]
+    with pytest.raises(InputError, match=cause):
+        fetch(HADOOP, None, f"{site.url}/bad.tgz", progress=progress)
     assert cached_files() == []
 
 
