@@ -17,6 +17,7 @@ from xml.parsers.expat import ExpatError
 import yaml
 
 from .properties import text as spelt
+from .yaml_limits import require_within_limits
 
 
 class Syntax:
@@ -118,11 +119,12 @@ class Yaml(Syntax):
 
     def _load(self, text: str) -> dict[Any, Any]:
         try:
+            require_within_limits(text)
             data = yaml.safe_load(text)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise ValueError(f"it is not valid YAML: {error.problem}: line {line}") from None
-        except (yaml.YAMLError, RecursionError) as error:
+        except yaml.YAMLError as error:
             raise ValueError(f"it is not valid YAML: {error}") from None
         if not isinstance(data, dict | None):
             raise ValueError("it should hold `key: value` lines")

@@ -15,9 +15,9 @@ ON_SSH = "name: a\nprovider: {type: ssh, hosts: 'node-[1:2].invalid'}\nresources
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, encoding="utf-8", progress=None):
+    def read(text, progress=None):
         file = tmp_path / "cluster.yml"
-        file.write_bytes(textwrap.dedent(text).encode(encoding))
+        file.write_bytes(textwrap.dedent(text).encode())
         return Cluster.from_file(file, progress=progress).spec
 
     return read
@@ -98,15 +98,6 @@ def test_versions_are_text_and_unknown_ones_get_a_warning(read, typed, release, 
     spec = read(BARE + f"services: {{hadoop: {{version: {typed}}}}}", progress=progress)
     assert (spec.services.hadoop.version, spec.services.hadoop.release) == (typed, release)
     assert bool(warnings) == warned
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_as_people_save_it_equals_the_clean_one(read, encoding):
-    clean = read(
-        "name: a\nprovider: {type: oar}\nresources: {x: {count: 2}, y: {count: 2, min: 2}}"
-    )
-    saved = "name: a\r\nprovider: {type: OAR}\r\nresources:\r\n  x: &x {count: '2'}\r\n"
-    assert read(saved + "  y: {<<: *x, min: 2}\r\n", encoding) == clean
 
 
 def test_paths_are_relative_to_the_file(read, tmp_path):
@@ -210,7 +201,7 @@ def test_every_problem_is_reported_at_once_with_its_line(read):
         (BARE + "provider: {type: oarr}", "did you mean 'oar'"),
         (BARE + "provider: {type: oar, walltime: soon}", "not a duration"),
         (BARE + "provider: {type: oar, walltime: 7200}", "counts hours"),
-        (BARE + "provider: {type: oar, start: 01/02/2027}", "a date such as"),
+        (BARE + "provider: {type: oar, start: tomorrow}", "a date such as"),
         (BARE + "provider: {type: oar, key: lost}", "there is no file"),
         (BARE + "provider: {type: oar, frontend: -oProxyCommand=x}", "should be HOST"),
         (BARE + "provider: {type: ssh, hosts: [a, a]}", "more than once"),

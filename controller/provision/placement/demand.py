@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from provision.nodes import Host
-from provision.placement.names import MOST_NODES, expand, spellings
+from provision.placement.names import MOST_NODES, expand, require_few, spellings
 from provision.schema import Model, context_of, refuse_all, suggest
 from provision.schema.values import Label, as_list, matching, one_of, one_or_more, single_if_alone
 
@@ -36,11 +36,8 @@ TOPOLOGIES = (
 
 
 def _host_names(patterns: tuple[str, ...]) -> tuple[str, ...]:
-    names: list[str] = []
-    for pattern in patterns:
-        names += expand(pattern)
-        if len(names) > MOST_NODES:
-            raise ValueError(f"these are over the limit of {MOST_NODES:,} hosts")
+    require_few(patterns)
+    names = [name for pattern in patterns for name in expand(pattern)]
     for name, times in Counter(names).items():
         if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
             raise ValueError(f"{name!r} should be a host's name, or a range such as n-[1:4]")
@@ -213,6 +210,22 @@ def _no_circle(resources: Mapping[str, tuple[Demand, ...]]) -> Mapping[str, tupl
     return resources
 
 
+def _few_named(resources: Any) -> Any:
+    """Before any range is expanded."""
+    roles = resources.values() if isinstance(resources, dict) else ()
+    entries = (entry for role in roles for entry in as_list(role) if isinstance(entry, dict))
+    require_few(pattern for entry in entries for pattern in as_list(entry.get("nodes")))
+    return resources
+
+
+def _few_asked(resources: Mapping[str, tuple[Demand, ...]]) -> Mapping[str, tuple[Demand, ...]]:
+    demands = [demand for role in resources.values() for demand in role]
+    total = sum((1 if each.needs_capacities else each.asked) + each.spare for each in demands)
+    if total > MOST_NODES:
+        raise ValueError(f"{total:,} hosts in all are over the limit of {MOST_NODES:,}")
+    return resources
+
+
 RoleName = Annotated[
     str,
     matching(
@@ -226,7 +239,12 @@ Demands = Annotated[
     BeforeValidator(one_or_more),
     WrapSerializer(single_if_alone),
 ]
-Resources = Annotated[dict[RoleName, Demands], AfterValidator(_no_circle)]
+Resources = Annotated[
+    dict[RoleName, Demands],
+    BeforeValidator(_few_named),
+    AfterValidator(_few_asked),
+    AfterValidator(_no_circle),
+]
 
 
 def without_thresholds(resources: Resources) -> Resources:

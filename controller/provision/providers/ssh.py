@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from provision.nodes import Host
 from provision.placement import DistanceSource
 from provision.placement.demand import MOST_CORES
-from provision.placement.names import expand, spellings
+from provision.placement.names import expand, require_few, spellings
 from provision.providers.base import Order, Provider, ProviderSpec, RemoteFolder
 from provision.remote.ssh import Ssh, parse_destination
 from provision.remote.visit import Visit
@@ -22,6 +22,13 @@ def _destinations(pattern: str) -> str:
     for destination in expand(pattern):
         parse_destination(destination)
     return pattern
+
+
+def _few(entries: Any) -> Any:
+    """Before any range is expanded."""
+    entries = one_or_more(entries)
+    require_few(each.get("host") if isinstance(each, dict) else each for each in entries)
+    return entries
 
 
 class HostEntry(Model):
@@ -42,7 +49,7 @@ class HostEntry(Model):
 
 class SshSpec(ProviderSpec):
     type: Literal["ssh"]
-    hosts: Annotated[tuple[HostEntry, ...], BeforeValidator(one_or_more)]
+    hosts: Annotated[tuple[HostEntry, ...], BeforeValidator(_few)]
     user: Annotated[str, matching(r"\w[\w.@-]*", "is not a login name")] | None = None
     key: File | None = None
     base_dir: RemoteFolder | None = None

@@ -1,16 +1,17 @@
 """Read YAML without guessing types, and remember where everything stood."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
+from provision.collection import yaml_limits
 from provision.errors import InputError
 
 MOST_BYTES = 1_000_000
-MOST_VALUES = 200_000
-DEEPEST = 32
+_NO_BREAK = "a no-break space, as text from a web page has; type a plain one"
 
 Location = tuple[str | int, ...]
 
@@ -22,6 +23,10 @@ class Unquoted(str):
 class Problem(NamedTuple):
     line: int
     message: str
+
+
+def _line_at(content: bytes, position: int) -> int:
+    return content.count(b"\n", 0, position) + 1
 
 
 class Document:
@@ -58,28 +63,32 @@ class Document:
         if len(content) > MOST_BYTES:
             raise InputError(f"{self.path} is over the limit of {MOST_BYTES:,} bytes")
         try:
-            node: yaml.Node | None = yaml.compose(content, yaml.SafeLoader)
+            yaml_limits.require_within_limits(content)
+            node: yaml.Node | None = yaml.compose(content, yaml.CSafeLoader)
+        except yaml_limits.LimitError as error:
+            raise InputError(f"{self.path}:{error.line}: {error.cause}") from None
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             cause = ", ".join(filter(None, (error.context, error.problem)))
+            if space := re.search(rb"(?m)(^ *-?|:)\xc2\xa0", content):
+                line, cause = _line_at(content, space.start()), f"it has {_NO_BREAK}"
             raise InputError(
                 f"{self.path}:{line}: not valid YAML: {cause}",
                 hint="Indent with spaces, and quote values that hold `: ` or start with a symbol.",
             ) from None
         except yaml.reader.ReaderError as error:
+            line = _line_at(content, error.position)
             raise InputError(
-                f"{self.path} is not UTF-8 or UTF-16 text: {error.reason} at byte {error.position}",
+                f"{self.path}:{line}: not UTF-8 or UTF-16 text: {error.reason}",
                 hint="Save it as UTF-8.",
             ) from None
-        except RecursionError:
-            raise InputError(f"{self.path} nests deeper than the limit of {DEEPEST}") from None
         return node
 
     def _convert(self, node: yaml.Node, location: Location) -> Any:
-        if len(location) > DEEPEST:
-            raise InputError(f"{self.path} nests deeper than the limit of {DEEPEST}")
-        if len(self._lines) > MOST_VALUES:
-            raise InputError(f"{self.path} expands past the limit of {MOST_VALUES:,} values")
+        if node.tag.startswith("!"):
+            # `!vault` or `!include` would be dropped, and what follows taken for the value.
+            cause = "YAML tags are not supported; quote a value that starts with !"
+            self.problems.append(self.problem_at(location, cause))
         if isinstance(node, yaml.MappingNode):
             entries = self._entries(node)
             return {
@@ -97,18 +106,16 @@ class Document:
         self._lines[location] = label.start_mark.line + 1
         return self._convert(node, location)
 
-    def _entries(
-        self, node: yaml.MappingNode, depth: int = 0
-    ) -> Iterator[tuple[yaml.Node, yaml.Node]]:
+    def _entries(self, node: yaml.MappingNode) -> Iterator[tuple[yaml.Node, yaml.Node]]:
         """A mapping's own entries, then those that it merges in with `<<` and doesn't have."""
-        if depth > DEEPEST:
-            raise InputError(f"{self.path} nests deeper than the limit of {DEEPEST}")
         seen: dict[str, int] = {}
         merged: list[yaml.Node] = []
         for key, value in node.value:
             line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarNode):
                 self.problems.append(Problem(line, "a value that starts with { needs quotes"))
+            elif "\xa0" in key.value:
+                self.problems.append(Problem(line, f"this key has {_NO_BREAK}"))
             elif key.tag.endswith(":merge"):
                 merged += value.value if isinstance(value, yaml.SequenceNode) else [value]
             elif key.value in seen:
@@ -121,7 +128,7 @@ class Document:
             if not isinstance(source, yaml.MappingNode):
                 self.problems.append(Problem(source.start_mark.line + 1, "`<<` takes mappings"))
                 continue
-            for key, value in self._entries(source, depth + 1):
+            for key, value in self._entries(source):
                 if key.value not in seen:
                     seen[key.value] = key.start_mark.line + 1
                     yield key, value

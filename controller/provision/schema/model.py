@@ -64,6 +64,7 @@ class Model(BaseModel):
 
 
 M = TypeVar("M", bound=Model)
+_MOST_PROBLEMS = 100
 
 
 def load(model: type[M], path: Path) -> M:
@@ -73,11 +74,13 @@ def load(model: type[M], path: Path) -> M:
         context = Context(path.absolute().parent, document.data)
         result = model.model_validate(document.data, context=context)
     except ValidationError as error:
-        problems += [document.problem_at(each["loc"], _describe(each)) for each in error.errors()]
+        errors = error.errors(include_url=False)[:_MOST_PROBLEMS]
+        problems += [document.problem_at(each["loc"], _describe(each)) for each in errors]
     if problems:
         lines = [f"{path}:{line}: {message}" for line, message in sorted(set(problems))]
-        heading = [f"{len(lines)} problems"] if len(lines) > 1 else []
-        raise InputError("\n".join(heading + lines))
+        count = len(lines) if len(problems) < _MOST_PROBLEMS else f"{_MOST_PROBLEMS} or more"
+        heading = [f"{count} problems"] if len(lines) > 1 else []
+        raise InputError("\n".join(heading + lines[:_MOST_PROBLEMS]))
     return result
 
 
@@ -108,6 +111,8 @@ def _describe(error: ErrorDetails) -> str:
             wanted = "should be text"
         case "int_parsing" | "int_type":
             wanted = "should be a whole number"
+        case "less_than_equal":
+            return f"{value} is over the limit of {error['ctx']['le']:,}"
         case "too_short":
             return "should not be empty"
         case _:

@@ -1,34 +1,43 @@
 """Durations and dates as testbed users write them."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
+from itertools import product
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
 LONGEST_HOURS = 1000
 
+_UNITS = re.compile(
+    r"(?:(\d+) ?d(?:ays?)? ?)?(?:(\d+(?:\.\d+)?) ?h(?:(?:ou)?rs?)? ?)?"
+    # The m may be left out of 1h30.
+    r"(?:(\d+)(?: ?m(?:in(?:ute)?s?)? ?|(?<=h[0-5]\d)$))?(?:(\d+) ?s(?:ec(?:ond)?s?)?)?"
+)
+# Commas and the marks between a date's parts are spaces by the time that these are tried.
+_DAYS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %Hh%M", " %Hh", " %I:%M%p", " %I:%M:%S%p", " %I%p")
+
 
 def seconds(value: Any) -> Any:
     # Files give text; a number comes from our own state and is in seconds already.
     if isinstance(value, int):
         return value
-    text = str(value).lower().replace(" ", "")
+    text = " ".join(str(value).lower().split())
     if clock := re.fullmatch(r"(\d+)(?::([0-5]?\d)(?::([0-5]?\d))?)?", text):
         parts: tuple[str | None, ...] = (None, *clock.groups())
-    elif units := re.fullmatch(
-        r"(?:(\d+)d)?(?:(\d+(?:\.\d+)?)h)?(?:(\d+)m(?:in)?)?(?:(\d+)s)?", text
-    ):
+    elif units := _UNITS.fullmatch(text):
         parts = units.groups()
     else:
         raise ValueError(f"{value!r} is not a duration such as 2h, 90m, 1h30m or 1:30:00")
-    total = round(sum(float(n or 0) * s for n, s in zip(parts, (86400, 3600, 60, 1), strict=True)))
-    if not 0 < total <= LONGEST_HOURS * 3600:
+    total = sum(float(n or 0) * s for n, s in zip(parts, (86400, 3600, 60, 1), strict=True))
+    if not 1 <= total <= LONGEST_HOURS * 3600:
         raise ValueError(
             f"{value!r} should be above zero and at most {LONGEST_HOURS} hours "
             "(a bare number counts hours)"
         )
-    return total
+    return round(total)
 
 
 def clock(total: int) -> str:
@@ -39,12 +48,25 @@ def clock(total: int) -> str:
 def _start(text: str) -> str:
     if text.lower() in ("now", "earliest"):
         return text.lower()
-    try:
-        return datetime.fromisoformat(text).isoformat(" ", "seconds")
-    except ValueError:
-        raise ValueError(
-            f"{text!r} should be now, earliest or a date such as 2027-01-15 19:00"
-        ) from None
+    moments = sorted(moment.isoformat(" ", "seconds") for moment in _readings(text))
+    if not moments:
+        raise ValueError(f"{text!r} should be now, earliest or a date such as 2027-01-15 19:00")
+    if len(moments) > 1:
+        raise ValueError(f"{text!r} is ambiguous: write {' or '.join(moments)}")
+    return moments[0]
+
+
+def _readings(text: str) -> set[datetime]:
+    text = re.sub(r" ?(UTC|GMT)$", "Z", " ".join(text.upper().split()))
+    with suppress(ValueError):
+        return {datetime.fromisoformat(text)}
+    text = re.sub(r"^(\w+)[-/.](\w+)[-/.](\d+)T?", r"\1 \2 \3 ", text)
+    text = re.sub(r" (?=[AP]M|[-+Z])", "", " ".join(text.replace(",", " ").split()))
+    found = set()
+    for day, time, zone in product(_DAYS, _TIMES, ("", "%z")):
+        with suppress(ValueError):
+            found.add(datetime.strptime(text, day + time + zone))
+    return found
 
 
 Duration = Annotated[int, BeforeValidator(seconds)]

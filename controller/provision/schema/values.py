@@ -17,7 +17,7 @@ from provision.schema.model import context_of
 
 def matching(pattern: str, rule: str) -> AfterValidator:
     def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
+        if not re.fullmatch(pattern, text, re.ASCII):
             raise ValueError(f"{text!r} {rule}")
         return text
 
@@ -57,7 +57,12 @@ def is_url(text: str) -> bool:
 
 def beside_file(path: str | Path, info: ValidationInfo) -> Path:
     context = context_of(info)
-    return context.folder / Path(path).expanduser() if context else Path(path)
+    if not context:
+        return Path(path)
+    try:
+        return context.folder / Path(path).expanduser()
+    except RuntimeError:
+        raise ValueError(f"{Path(path).parts[0]} is the home of no user here") from None
 
 
 def existing_file(path: str | Path, info: ValidationInfo) -> Path:
@@ -87,17 +92,19 @@ def _package(text: str, info: ValidationInfo) -> str:
 
 
 def _as_typed(value: Any) -> Any:
-    """Numbers and booleans become such only if they would be written back unchanged."""
+    """A number becomes one only if it would be written back unchanged."""
     if isinstance(value, dict):
         return {key: _as_typed(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_as_typed(item) for item in value]
-    if isinstance(value, str) and re.search(r"[\x00-\x08\x0b-\x1f\ud800-\udfff]", value):
+    if isinstance(value, str) and re.search(
+        r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]", value
+    ):
         raise ValueError(f"{value!r} holds a control character")
     if not isinstance(value, Unquoted):
         return value
-    if value in ("true", "false"):
-        return value == "true"
+    if value in ("true", "True", "TRUE", "false", "False", "FALSE"):
+        return value.lower() == "true"
     for number in (int, float):
         with suppress(ValueError):
             if str(number(value)) == value and value[-1].isdigit():
