@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable
 from typing import Any
+from xml.sax.saxutils import escape
+
+import yaml
 
 from ..plugin_utils.properties import merge, text
 
@@ -24,6 +28,26 @@ def _escape(match: re.Match[str]) -> str:
     return "".join(f"\\u{unit}" for unit in match[0].encode("utf-16-be").hex(" ", 2).split())
 
 
+def xml_text(value: Any) -> str:
+    if odd := re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", text(value)):
+        raise ValueError(f"a setting holds the character {odd[0]!r}, which XML cannot")
+    # A parser would read a bare carriage return as a line feed.
+    return escape(text(value), {"\r": "&#13;"})
+
+
+class _Dumper(yaml.SafeDumper):
+    """Also quotes the text that only Java's SnakeYAML takes for a number, such as 1e3."""
+
+
+_Dumper.add_implicit_resolver(  # type: ignore[no-untyped-call]
+    "!number", re.compile(r"[-+]?[0-9._]+([eE][-+]?[0-9]+)?$"), list("-+.0123456789")
+)
+
+
+def yaml_text(as_json: str) -> str:
+    return yaml.dump(json.loads(as_json), Dumper=_Dumper, sort_keys=False, width=100_000)
+
+
 class FilterModule:
     def filters(self) -> dict[str, Callable[..., Any]]:
         return {
@@ -31,4 +55,6 @@ class FilterModule:
             "text": text,
             "property_key": property_key,
             "property_value": property_value,
+            "xml_text": xml_text,
+            "yaml_text": yaml_text,
         }

@@ -65,12 +65,9 @@ class Unit:
         """Zero unless it runs."""
         return int(self._ask("show", "--property=MainPID", "--value"))
 
-    def start(
-        self, spec: Mapping[str, Any], env: Mapping[str, str], log: Path, this_start: list[str]
-    ) -> None:
-        """Start it now, with the further arguments `this_start`, and at every boot."""
+    def text(self, spec: Mapping[str, Any], env: Mapping[str, str], log: Path) -> str:
         program, *arguments = spec["command"]
-        text = _UNIT.format(
+        return _UNIT.format(
             name=self._file.stem,
             user=spec["user"],
             mounts=quote(str(log.parent)),
@@ -84,7 +81,12 @@ class Unit:
             grace=STOP_GRACE,
             restart=spec["systemd"]["restart"],
         )
-        write(self._file, text.encode())
+
+    def start(
+        self, spec: Mapping[str, Any], env: Mapping[str, str], log: Path, this_start: list[str]
+    ) -> None:
+        """Start it now, with the further arguments `this_start`, and at every boot."""
+        write(self._file, self.text(spec, env, log).encode())
         write(self._once, f"PROVISION_THIS_START={' '.join(this_start)}\n".encode())
         try:
             self._ask("enable", "--now")

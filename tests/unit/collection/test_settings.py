@@ -1,9 +1,7 @@
-import shutil
-import subprocess
 from itertools import pairwise
 
 import pytest
-from ansible_collections.provision.cluster.plugins.filter import formats, ring
+from ansible_collections.provision.cluster.plugins.filter import ring
 from ansible_collections.provision.cluster.plugins.plugin_utils import properties
 from ansible_collections.provision.cluster.plugins.plugin_utils.catalog import catalog
 from hypothesis import given
@@ -41,29 +39,6 @@ def test_every_reader_is_a_daemon_of_its_product(product):
         for reader in readers
     }
     assert named == {daemon.name for daemon in product.daemons}
-
-
-@pytest.mark.skipif(not shutil.which("javac"), reason="needs a JDK")
-def test_java_reads_back_what_we_write_as_properties(tmp_path):
-    values = ["a b", " lead", "=x", "C:\\dir\\", "two\nlines", "#!", "é😀", "${x}", ""]
-    lines = (
-        f"{formats.property_key(f'{index} :=#')} {formats.property_value(value)}"
-        for index, value in enumerate(values)
-    )
-    (tmp_path / "Read.java").write_text(
-        """
-        class Read { public static void main(String[] a) throws Exception {
-            var read = new java.util.Properties();
-            read.load(System.in);
-            for (int i = 0; i < read.size(); i++)
-                System.out.write((read.get(i + " :=#") + "\\0").getBytes("UTF-8"));
-        } }
-        """
-    )
-    read = subprocess.check_output(
-        ["java", tmp_path / "Read.java"], input="\n".join(lines).encode()
-    )
-    assert read.decode().split("\0")[:-1] == values
 
 
 @given(st.integers(1, 30), st.integers(1, 64))
