@@ -1,6 +1,8 @@
 PYTHON ?= python3
 FILE ?= examples/local.yml
 BIN := .venv/bin
+# With LC_ALL=C, Python before 3.13 cannot start if a .pth file has a path with an accent.
+RELATIVE_PATHS := LC_ALL=C sed -i 's|^/.*/|../../../../|' .venv/lib/*/site-packages/*provision_cluster.pth
 
 .PHONY: up down install test test-full before-e2e supplies lint generate unit lab lab-down
 
@@ -51,8 +53,10 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
+	$(RELATIVE_PATHS)
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(RELATIVE_PATHS)
 	touch .venv/installed $@

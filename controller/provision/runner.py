@@ -1,10 +1,12 @@
 """Run a playbook. The only module that knows ansible-runner."""
 
 import os
+import re
 import signal
 import subprocess
 import sysconfig
 import tempfile
+import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -18,6 +20,8 @@ from provision.progress import Progress
 MOST_FORKS = 50
 # Other nodes would wait out their time for a daemon that is known to be dead.
 _NO_USE_GOING_ON = "provision.cluster.ready"
+# Of the user's variables, only those that say where their playbooks find things are kept.
+_STRAY = re.compile(r"ANSIBLE_(?!(ROLES_PATH|LIBRARY|(FILTER|LOOKUP)_PLUGINS|VAULT_\w+)$)")
 
 
 @dataclass
@@ -87,22 +91,30 @@ def run_playbook(
 
     watcher = _Watcher(progress)
     # Fresh each time, since runner keeps old variables and records the whole environment.
-    with tempfile.TemporaryDirectory(prefix="provision-") as scratch:
+    # Not in TMPDIR, as the paths of SSH's sockets must be short.
+    with tempfile.TemporaryDirectory(prefix="provision-", dir="/tmp") as scratch:
         folder = Path(scratch)
         (folder / "ansible.cfg").touch()
-        thread, run = ansible_runner.run_async(
+        ours = _environment(folder)
+        run = ansible_runner.interface.init_runner(
             private_data_dir=scratch,
             project_dir=str(Path(playbook).parent) if Path(playbook).is_absolute() else scratch,
             playbook=playbook,
             inventory=[str(inventory)],
             extravars=dict(variables),
             forks=min(nodes, MOST_FORKS),
-            envvars=_environment(folder),
+            envvars=ours,
             settings={"pexpect_timeout": 0.2},
             event_handler=watcher.on_event,
             cancel_callback=watcher.on_tick,
             quiet=True,
         )
+        # `envvars` can only add. What runner has not replaced is the user's.
+        for name in filter(_STRAY.match, os.environ.keys() - ours.keys()):
+            if run.config.env[name] == os.environ[name]:
+                del run.config.env[name]
+        thread = threading.Thread(target=run.run)
+        thread.start()
         try:
             thread.join()
         except BaseException:
@@ -136,6 +148,9 @@ def _environment(scratch: Path) -> dict[str, str]:
         "ANSIBLE_LOCAL_TEMP": str(scratch / "tmp"),
         "ANSIBLE_SSH_CONTROL_PATH_DIR": str(scratch / "ssh"),
         "ANSIBLE_HOST_KEY_CHECKING": "True",
+        # Runner would build on the user's values of these two.
+        "ANSIBLE_STDOUT_CALLBACK": "",
+        "ANSIBLE_CALLBACK_PLUGINS": "",
         "ANSIBLE_TIMEOUT": "30",
         "ANSIBLE_NOCOLOR": "True",
         "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "False",

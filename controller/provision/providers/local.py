@@ -5,16 +5,19 @@ import re
 import socket
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from provision import paths
-from provision.collection import machine
+from provision.collection import PATH_CHARACTERS, machine
 from provision.errors import InputError, ProvisionError
 from provision.nodes import PORT_OFFSETS, Host
 from provision.placement import Demand, without_thresholds
 from provision.placement.demand import SINGLE_HOST
+from provision.placement.names import MOST_NODES
 from provision.providers.base import (
     Order,
     Provider,
@@ -61,11 +64,14 @@ class Local(Provider):
         self._spec = spec
         # No two nodes are any distance apart.
         self.resources = without_thresholds(order.resources)
-        self._hosts = [
+        hosts = (
             Host(f"{role}-{number}", role=role, capacity=cores)
             for role, demands in order.resources.items()
             for number, cores in enumerate(_sizes(demands, spec.cores or machine.cores()), 1)
-        ]
+        )
+        self._hosts = list(islice(hosts, MOST_NODES + 1))
+        if len(self._hosts) > MOST_NODES:
+            raise InputError(f"these cores take more local nodes than the limit of {MOST_NODES:,}")
         self._roles = {host.name: str(host.role) for host in self._hosts}
         self._needed_mb = sum(order.memory_mb[role] for role in self._roles.values())
         self._cores = spec.cores or max(1, machine.cores() // len(self._roles))
@@ -75,7 +81,15 @@ class Local(Provider):
         return [replace(host, cores=host.capacity or self._cores) for host in self._hosts]
 
     def default_base_dir(self, visit: Visit) -> str:
-        return str(paths.home() / "nodes")
+        plain = filter(_is_plain, (paths.home(), paths.usual_home()))
+        return str((next(plain, None) or paths.spare()) / "nodes")
+
+    @property
+    def folder_name(self) -> str:
+        if self._spec.base_dir or _is_plain(paths.home()):
+            return super().folder_name
+        # Its folder is then outside PROVISION_HOME, among those of other homes.
+        return f"{self.order.name}.{self._seed.hex()[:8]}.cluster"
 
     def preflight(self, *, force_deploy: bool) -> None:
         if self._spec.memory:
@@ -89,8 +103,8 @@ class Local(Provider):
                 hint="Ask for fewer nodes or services, or set `provider.memory` to overcommit.",
             )
         try:
-            if self._needed_mb:
-                require_plain_path(self._spec.base_dir or str(paths.home()))
+            if self._needed_mb and self._spec.base_dir:
+                require_plain_path(self._spec.base_dir)
         except ValueError as error:
             raise InputError(str(error), hint="Set `provider.base_dir` to another.") from None
 
@@ -134,6 +148,11 @@ class Local(Provider):
         except FileExistsError:
             return claim.readlink() == self.order.folder
         return True
+
+
+def _is_plain(folder: Path) -> bool:
+    """A link with a plain name would not do, as the products' scripts resolve links."""
+    return bool(re.fullmatch(f"[{PATH_CHARACTERS}]+", str(folder.resolve()) + str(folder)))
 
 
 def _sizes(demands: Iterable[Demand], most: int) -> Iterator[int | None]:

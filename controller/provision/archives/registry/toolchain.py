@@ -18,7 +18,8 @@ _OLDEST_MAVEN = (3, 6, 3)
 def java_home(progress: Progress) -> Path:
     for home in _installed_jdks():
         # A version manager's shim runs, but does not sit in a JDK.
-        if (home / "release").is_file() and _version(home / "bin/javac", home) >= (_OLDEST_JDK,):
+        is_jdk = os.access(home / "release", os.R_OK)
+        if is_jdk and _version(home / "bin/javac", home) >= (_OLDEST_JDK,):
             return home
 
     def build(home: Path) -> None:
