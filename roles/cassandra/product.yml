@@ -18,8 +18,9 @@ files:
     extension: yaml
     readers: &all [cassandra]
     needed: [native_transport_port, partitioner]
-    kept: [name$, address$, port$, seed, snitch, partitioner, token, bootstrap, commitlog_sync, director]
+    kept: [name$, address$, port$, seed, snitch, partitioner, token, bootstrap, commitlog_sync, director, ^auth]
     placeholders:
+      authenticator: AllowAll
       listen_address: ^localhost$
       rpc_address: ^localhost$
       seed_provider: '''127\.0\.0\.1(:7000)?'''
@@ -34,7 +35,7 @@ files:
     needed: [JAVA_HOME, JMX_PORT]
     kept: [.]
     placeholders: {JMX_PORT: ^7199$}
-    jvm_variables: [JVM_EXTRA_OPTS]
+    jvm_variables: [PROVISION_JVM_OPTS]
   cassandra-rackdc: {extension: properties, readers: *all, kept: [.]}
   cassandra-topology: {extension: properties, readers: *all}
   commitlog_archiving: {extension: properties, readers: *all}
