@@ -16,7 +16,7 @@ from ansible_collections.provision.cluster.plugins.plugin_utils import (
     releases,
     tarballs,
     wheels,
-    yaml_limits,
+    yaml_parsing,
 )
 from ansible_collections.provision.cluster.plugins.plugin_utils.catalog import (
     DEFAULT_JAVA,
@@ -58,7 +58,7 @@ __all__ = [
     "tarballs",
     "unknown",
     "wheels",
-    "yaml_limits",
+    "yaml_parsing",
 ]
 
 SITE = "provision.cluster.site"

@@ -39,7 +39,7 @@ class _Dumper(yaml.SafeDumper):
     """Also quotes the text that only Java's SnakeYAML takes for a number, such as 1e3."""
 
 
-_Dumper.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_Dumper.add_implicit_resolver(
     "!number", re.compile(r"[-+]?[0-9._]+([eE][-+]?[0-9]+)?$"), list("-+.0123456789")
 )
 

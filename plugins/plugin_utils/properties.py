@@ -60,6 +60,13 @@ def problems(product: Product, config: Mapping[str, Any]) -> Iterator[tuple[tupl
             items = value if isinstance(value, list) else [value]
             if extension != "yaml" and any(isinstance(item, dict | list) for item in items):
                 yield (file, str(key)), _NOT_PLAIN
+            elif extension == "options" and not _is_one_option(str(key), value):
+                yield (file, str(key)), "should start with `-`, and its value hold no space"
+
+
+def _is_one_option(flag: str, value: Any) -> bool:
+    """The launcher skips other lines, and splits at spaces whatever the quotes."""
+    return flag.startswith("-") and not re.search(r"[ \t\n\r]", text(value))
 
 
 def fingerprints(product: Product, settings: Settings) -> dict[str, str]:

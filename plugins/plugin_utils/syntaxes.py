@@ -16,8 +16,8 @@ from xml.parsers.expat import ExpatError
 
 import yaml
 
+from . import yaml_parsing
 from .properties import text as spelt
-from .yaml_limits import require_within_limits
 
 
 class Syntax:
@@ -119,7 +119,7 @@ class Yaml(Syntax):
 
     def _load(self, text: str) -> dict[Any, Any]:
         try:
-            require_within_limits(text)
+            yaml_parsing.compose(text.encode())
             data = yaml.safe_load(text)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from awkward import texts
+from provision.collection import catalog, properties
 from provision.inventory import Inventory
 
 TEXTS = texts(150)
@@ -64,11 +65,21 @@ def test_properties(play, configure):
         assert {key: read.get(f"{file}/{key}") for key in PROPERTIES} == PROPERTIES
 
 
-def test_yaml(configure):
+def test_yaml_and_jvm_options(configure):
     settings = PROPERTIES | {"nested": [{"all": TEXTS}]}
-    conf = configure(
-        "cassandra", "5.0.9", ["nodes"], config={"cassandra": settings}, cluster_name="1e3"
-    )
+    options = {f"-D{key}": text for key, text in VALUES.items()} | {"no-dash": "a"}
+    for (_file, key), _cause in list(
+        properties.problems(catalog()["cassandra"], {"jvm-server": options})
+    ):
+        del options[key]
+    config = {"cassandra": settings, "jvm-server": options}
+    conf = configure("cassandra", "5.0.9", ["nodes"], config=config, cluster_name="1e3")
+
+    # As Cassandra's launcher reads them.
+    script = r"printf '%s\0' $(grep -a '^-' jvm-server.options)"
+    words = subprocess.check_output(["sh", "-c", script], cwd=conf).decode().split("\0")
+    assert len(options) > 100
+    assert set(words) >= {f"{key}={text}" for key, text in options.items()}
 
     read = yaml.safe_load((conf / "cassandra.yaml").read_bytes())
     assert read.items() >= (settings | {"cluster_name": "1e3"}).items()

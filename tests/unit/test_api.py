@@ -80,9 +80,18 @@ def test_a_password_never_leaves_this_machine_in_the_clear():
         Api("http://api.example/stable", Credentials(username="ada", password="x"))
 
 
-def test_a_broken_credentials_file_is_an_error_that_hides_the_password(tmp_path):
-    (tmp_path / "mine.yaml").write_text("username: ada\npassword: *hush: x\n")
-    with pytest.raises(InputError, match=r"mine\.yaml:2") as refusal:
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        (" *hush", "alias"),
+        (" hush: x", "not allowed"),
+        (" !hush x", "tag"),
+        ("\xa0hush", "no-break"),
+    ],
+)
+def test_a_broken_credentials_file_is_an_error_that_hides_the_password(tmp_path, typed, cause):
+    (tmp_path / "mine.yaml").write_text(f"username: ada\npassword:{typed}\n", "utf-8")
+    with pytest.raises(InputError, match=rf"mine\.yaml:2: .*{cause}") as refusal:
         Credentials.read(tmp_path / "mine.yaml")
     assert "hush" not in str(refusal.value)
 

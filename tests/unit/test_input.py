@@ -77,6 +77,8 @@ UNCLEAR = {
     "at most 1000 hours": b"provider: {type: oar, walltime: " + b"9" * 400 + b"}",
     "not UTF-8": "# café au lait".encode("latin-1"),
     "it has a no-break space": "provider:\xa0oar\nservices:".encode(),
+    "indented with a tab": b"\tplaybooks: a.yml",
+    "Markdown's ```": b"```",
     "this key has a no-break space": "provider: {\xa0type: oar}".encode(),
     "tags are not supported": b"services: {spark: {env: {A: !vault secret}}}",
     "the home of no user": b"playbooks: ~nobody-at-all/a.yml",

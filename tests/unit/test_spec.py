@@ -163,7 +163,7 @@ def test_every_problem_is_reported_at_once_with_its_line(read):
     [
         ("", "is empty"),
         ("- a", "key: value"),
-        ("name: a\n\tresources: 1", "cluster.yml:2: not valid YAML"),
+        ("name: a\n resources: 1", "cluster.yml:2: not valid YAML"),
         ("name: a", "resources: this key is required"),
         ("name: it's\nresources: {a: 1}", "letters, digits"),
         ("name: a\nresources: {all: 1}", "inventory group"),

@@ -48,7 +48,8 @@ def _host_names(patterns: tuple[str, ...]) -> tuple[str, ...]:
 
 def _enclosable(condition: str) -> str:
     """It goes into OAR's request as {(condition)}, and must stay in there."""
-    condition = re.sub(r"\s*\n\s*|\t", " ", condition.strip())
+    # Lines are joined, but quoted text stays as it is.
+    condition = re.sub(r"('[^']*')|\s+", lambda found: found[1] or " ", condition.strip())
     if not condition:
         raise ValueError("should not be empty")
     bare = re.sub(r"'[^']*'", " ", condition)

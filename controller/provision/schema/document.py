@@ -1,17 +1,15 @@
 """Read YAML without guessing types, and remember where everything stood."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
-from provision.collection import yaml_limits
+from provision.collection import yaml_parsing
 from provision.errors import InputError
 
 MOST_BYTES = 1_000_000
-_NO_BREAK = "a no-break space, as text from a web page has; type a plain one"
 
 Location = tuple[str | int, ...]
 
@@ -23,10 +21,6 @@ class Unquoted(str):
 class Problem(NamedTuple):
     line: int
     message: str
-
-
-def _line_at(content: bytes, position: int) -> int:
-    return content.count(b"\n", 0, position) + 1
 
 
 class Document:
@@ -63,26 +57,9 @@ class Document:
         if len(content) > MOST_BYTES:
             raise InputError(f"{self.path} is over the limit of {MOST_BYTES:,} bytes")
         try:
-            yaml_limits.require_within_limits(content)
-            node: yaml.Node | None = yaml.compose(content, yaml.CSafeLoader)
-        except yaml_limits.LimitError as error:
-            raise InputError(f"{self.path}:{error.line}: {error.cause}") from None
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            cause = ", ".join(filter(None, (error.context, error.problem)))
-            if space := re.search(rb"(?m)(^ *-?|:)\xc2\xa0", content):
-                line, cause = _line_at(content, space.start()), f"it has {_NO_BREAK}"
-            raise InputError(
-                f"{self.path}:{line}: not valid YAML: {cause}",
-                hint="Indent with spaces, and quote values that hold `: ` or start with a symbol.",
-            ) from None
-        except yaml.reader.ReaderError as error:
-            line = _line_at(content, error.position)
-            raise InputError(
-                f"{self.path}:{line}: not UTF-8 or UTF-16 text: {error.reason}",
-                hint="Save it as UTF-8.",
-            ) from None
-        return node
+            return yaml_parsing.compose(content)
+        except yaml_parsing.UnloadableError as error:
+            raise InputError(f"{self.path}:{error.line}: {error.cause}", hint=error.hint) from None
 
     def _convert(self, node: yaml.Node, location: Location) -> Any:
         if node.tag.startswith("!"):
@@ -115,7 +92,7 @@ class Document:
             if not isinstance(key, yaml.ScalarNode):
                 self.problems.append(Problem(line, "a value that starts with { needs quotes"))
             elif "\xa0" in key.value:
-                self.problems.append(Problem(line, f"this key has {_NO_BREAK}"))
+                self.problems.append(Problem(line, f"this key has {yaml_parsing.NO_BREAK}"))
             elif key.tag.endswith(":merge"):
                 merged += value.value if isinstance(value, yaml.SequenceNode) else [value]
             elif key.value in seen:

@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from provision.collection import yaml_limits
+from provision.collection import yaml_parsing
 from provision.errors import InputError
 from provision.schema.document import Document, Unquoted
 from provision.schema.values import Setting
@@ -81,13 +81,10 @@ class _Draft(Document):
         self.text = text
         self.newline = found[0] if (found := _NEWLINE.search(text)) else "\n"
         try:
-            yaml_limits.require_within_limits(text)
+            yaml_parsing.compose(text.encode())
             root = yaml.compose(text, _Loader)
-        except yaml_limits.LimitError as error:
+        except yaml_parsing.UnloadableError as error:
             raise InputError(f"{name}, line {error.line}: {error.cause}") from None
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise InputError(f"{name} is not valid YAML: line {line}: {error.problem}") from None
         except (yaml.YAMLError, UnicodeError) as error:
             raise InputError(f"{name} is not valid YAML: {str(error).splitlines()[0]}") from None
         self.root: yaml.Node = root if root and root.value != "" else yaml.MappingNode("", [])

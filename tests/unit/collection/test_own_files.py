@@ -28,10 +28,11 @@ def site(**values):
         (
             "cassandra",
             b"a: 1\n b: 2",
-            "not valid YAML: mapping values are not allowed here: line 2",
+            "not valid YAML: mapping values are not allowed in this context: line 2",
         ),
         ("cassandra", b"- a", "`key: value` lines"),
-        ("cassandra", b"a: &a [*a]", "not plain data"),
+        ("cassandra", b"2027-01-15: {2027-01-15: a}", "not plain data"),
+        ("cassandra", "a:\xa01\nb: 2".encode(), "a no-break space"),
         ("log4j", b"a=b\nc=C:\\users", "four hexadecimal digits: line 2"),
         ("log4j", b"<Configuration/>", "not XML"),
         ("log4j", b"a=\xe9", "not UTF-8"),

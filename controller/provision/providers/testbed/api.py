@@ -51,9 +51,8 @@ class Credentials(Model):
         try:
             return load(cls, path or usual) if path or usual.exists() else cls()
         except InputError as error:
-            # YAML's own words may quote the password.
             raise InputError(
-                re.sub(r"(?<=not valid YAML):.*", "", str(error)),
+                str(error),
                 hint="It should hold `username: NAME` and `password: 'PASSWORD'`.",
             ) from None
 

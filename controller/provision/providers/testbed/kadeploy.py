@@ -43,7 +43,7 @@ def deploy(
     if is_url(image):
         options += ["-a", image]
     elif Path(image).is_absolute():
-        description = Path(image).read_text("utf-8")
+        description = Path(image).read_text("utf-8-sig", "replace")
     else:
         name, _, owner = image.partition("@")
         options += ["-e", name, *(["-u", owner] if owner else [])]
