@@ -14,6 +14,8 @@ from .wording import unknown
 Settings = Mapping[str, Mapping[str, Any]]
 
 SHELL_VARIABLE = "[A-Za-z_][A-Za-z0-9_]*"
+# A dynamic inventory cannot mark a key as plain text, so none may look like a template.
+_KEY = r"(?!#jinja2:|.*\{[{%#])[ -~]+"
 _NOT_PLAIN = "takes a plain value: write nested keys with dots, and quote one that starts with {"
 
 
@@ -52,7 +54,7 @@ def problems(product: Product, config: Mapping[str, Any]) -> Iterator[tuple[tupl
             continue
         extension = product.files[file].extension
         for key, value in (properties or {}).items():
-            pattern = SHELL_VARIABLE if extension == "sh" else "[ -~]+"
+            pattern = SHELL_VARIABLE if extension == "sh" else _KEY
             if not (isinstance(key, str) and re.fullmatch(pattern, key)):
                 yield (file, str(key)), f"{file} cannot hold the key {key!r}"
             if value is None and key in product.files[file].needed:

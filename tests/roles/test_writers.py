@@ -13,8 +13,6 @@ from provision.inventory import Inventory
 
 TEXTS = texts(150)
 VALUES = {f"V{index}": text for index, text in enumerate(TEXTS)}
-# Only a shell's keys are narrower than printable ASCII.
-PROPERTIES = VALUES | {f"k{text}": "v" for text in TEXTS if text.isascii() and text.isprintable()}
 READ_PROPERTIES = """
 class Read { public static void main(String[] files) throws Exception {
     for (String file : files) {
@@ -26,6 +24,15 @@ class Read { public static void main(String[] files) throws Exception {
     System.out.flush();
 } }
 """
+
+
+def accepted(role, file, settings):
+    refused = {key for (_, key), _ in properties.problems(catalog()[role], {file: settings})}
+    assert 0 < len(refused) < len(settings) - 100
+    return {key: value for key, value in settings.items() if key not in refused}
+
+
+PROPERTIES = accepted("hadoop", "core-site", VALUES | {f"k{text}": "v" for text in TEXTS})
 
 
 @pytest.fixture
@@ -68,17 +75,13 @@ def test_properties(play, configure):
 def test_yaml_and_jvm_options(configure):
     settings = PROPERTIES | {"nested": [{"all": TEXTS}]}
     options = {f"-D{key}": text for key, text in VALUES.items()} | {"no-dash": "a"}
-    for (_file, key), _cause in list(
-        properties.problems(catalog()["cassandra"], {"jvm-server": options})
-    ):
-        del options[key]
+    options = accepted("cassandra", "jvm-server", options)
     config = {"cassandra": settings, "jvm-server": options}
     conf = configure("cassandra", "5.0.9", ["nodes"], config=config, cluster_name="1e3")
 
     # As Cassandra's launcher reads them.
     script = r"printf '%s\0' $(grep -a '^-' jvm-server.options)"
     words = subprocess.check_output(["sh", "-c", script], cwd=conf).decode().split("\0")
-    assert len(options) > 100
     assert set(words) >= {f"{key}={text}" for key, text in options.items()}
 
     read = yaml.safe_load((conf / "cassandra.yaml").read_bytes())
