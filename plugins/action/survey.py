@@ -83,7 +83,7 @@ class ActionModule(Action):
         self, variables: Variables, options: Mapping[str, Any], install_python: bool
     ) -> dict[str, Any]:
         python = str(variables.get("ansible_python_interpreter", "auto"))
-        python = "python3" if python.startswith("auto") else shlex.split(python)[0]
+        python = "python3" if python.startswith("auto") else python
         answer = self._shell(_FIRST_LOOK, python)
         seen = re.search(r"provision\|(\d+)\|(.*)\|(.*)\|(.*)\|(.*)\|", answer["stdout"])
         if not seen:

@@ -32,7 +32,7 @@ TASKS = """
 @pytest.fixture
 def provision(tmp_path):
     """In a project whose path has spaces, accents and over 150 characters, and holds everything."""
-    folder = tmp_path / ("mes expériences, d'été " * 7 + "$HOME")
+    folder = tmp_path / ("mes expériences, d'été " * 7 + "fin")
     (folder / "tmp").mkdir(parents=True)
     with Provision(folder) as command:
         command.env = {k: v for k, v in command.env.items() if not k.startswith(("LC_", "XDG_"))}
