@@ -1,4 +1,4 @@
-"""What we write for a shell, OAR or systemd is read back as it was by a real reader.
+"""What we write for a shell, SSH, OAR or systemd is read back as it was by a real reader.
 
 The inventory and the settings files are in tests/roles/test_writers.py.
 """
@@ -27,6 +27,7 @@ from provision.providers.base import require_plain_path
 from provision.providers.testbed.jobs import job_name
 from provision.providers.testbed.request import Part, condition
 from provision.remote.shell import Shell
+from provision.remote.ssh import Ssh
 from provision.spec import Spec
 
 TEXTS = texts(300)
@@ -40,6 +41,15 @@ def test_a_remote_shell_reads_back_our_arguments():
     ssh = SimpleNamespace(command=lambda route: ["ssh", route.host])
     *_, sent = Shell(ssh, Route("node")).command(r'printf "%s\0" "$@"', *TEXTS)
     assert printed(sent) == TEXTS
+
+
+@pytest.mark.parametrize("transient", [False, True])
+@pytest.mark.parametrize("name", ["mes expériences, d'été", '100%h "sûr" #1'])
+def test_ssh_reads_back_the_path_of_our_pins(tmp_path, name, transient):
+    (folder := tmp_path / name).mkdir()
+    program, *arguments = Ssh(folder).command(Route("127.0.0.1", transient=transient))
+    settings = subprocess.check_output([program, "-G", *arguments]).decode()
+    assert f"\nuserknownhostsfile {folder}/known_hosts" in settings
 
 
 @pytest.mark.parametrize("key", ["cluster", "nodes", "filter"])
