@@ -14,7 +14,9 @@ from ansible_collections.provision.cluster.plugins.plugin_utils import (
     own_files,
     properties,
     releases,
+    tarballs,
     wheels,
+    yaml_parsing,
 )
 from ansible_collections.provision.cluster.plugins.plugin_utils.catalog import (
     DEFAULT_JAVA,
@@ -54,8 +56,10 @@ __all__ = [
     "releases",
     "source_files",
     "suggest",
+    "tarballs",
     "unknown",
     "wheels",
+    "yaml_parsing",
 ]
 
 SITE = "provision.cluster.site"
