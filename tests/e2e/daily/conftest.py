@@ -32,6 +32,11 @@ services:
   spark: {source: registry, mode: MODE, clients: desk, python_packages: [ipython, cowsay]}
   cassandra: {source: registry, jvm_options: [-Dours=1]}
 """
+MISLEADING = [
+    "LC_ALL=C",
+    *(f"{name}_HOME=/wrong" for name in ("JAVA", "HADOOP", "SPARK", "CASSANDRA")),
+    *(f"{name}_CONF_DIR=/wrong" for name in ("HADOOP", "YARN", "SPARK")),
+]
 QUEUES = """<configuration>
   <property><name>yarn.scheduler.capacity.maximum-applications</name><value>77</value></property>
 </configuration>"""
@@ -56,13 +61,21 @@ jar cf jars/sum.jar -C spark .
     ],
 )
 def daily(request, tmp_path_factory):
-    """In the lab: in a VLAN behind the frontend, with Spark on YARN. Locally: standalone."""
-    prefix = ()
+    """In the lab: in a VLAN behind the frontend, with Spark on YARN.
+
+    Locally: standalone, from a long path with spaces and accents, in a misleading environment.
+    """
+    prefix, folder = (), tmp_path_factory.mktemp("daily")
     if in_lab := request.param == "lab":
         lab = request.getfixturevalue("lab")
         lab.reset()
         prefix = lab.enter
-    with Provision(tmp_path_factory.mktemp("daily"), prefix) as provision:
+    else:
+        prefix = ["env", *MISLEADING, f"XDG_STATE_HOME={folder}/state"]
+        folder /= "mes expériences d'été " * 7
+        folder.mkdir()
+        (folder / "ansible.cfg").write_text("[defaults]\nstrategy = missing\n")
+    with Provision(folder, prefix) as provision:
         provision.in_lab = in_lab
         text = FILE.replace("PROVIDER", PROVIDERS[request.param])
         provision.write(text.replace("MODE", "yarn" if in_lab else "standalone"))
