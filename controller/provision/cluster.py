@@ -10,8 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-from provision import health, inventory, lifecycle
-from provision.daily.usage import with_usage
+from provision import inventory, lifecycle
+from provision.daily.usage import examine_with_usage
 from provision.errors import InputError
 from provision.handle import read_spec
 from provision.health import JobStatus, Status
@@ -152,7 +152,7 @@ class Cluster(LiveCluster):
                 f"job {lease.job} ends in {left // 60} min, and its nodes' data goes with it; "
                 "`provision extend 1h` asks for more time"
             )
-        return with_usage(tenancy, health.examine(tenancy.state, tenancy.provider.ssh, lease))
+        return examine_with_usage(tenancy, lease)
 
     def watch(self, interval: float = 2) -> Iterator[Status]:
         """The status again and again, with so many seconds in between."""

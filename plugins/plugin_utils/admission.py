@@ -7,9 +7,12 @@ import re
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from .catalog import Product, catalog
-from .variables import Variables
+
+if TYPE_CHECKING:
+    from .variables import Variables
 
 
 def checked(entry: str) -> str:

@@ -13,8 +13,6 @@ from http.client import HTTPException
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ansible.module_utils.urls import open_url
-
 from .releases import shown
 
 T = TypeVar("T")
@@ -77,6 +75,9 @@ def _path(key: object) -> Path:
 
 def _open(url: str) -> Any:
     # Some servers label a .tar.gz as a gzip-encoded tar.
+    # Slow to load, and the `provision` command imports this module too.
+    from ansible.module_utils.urls import open_url
+
     return open_url(url, timeout=60, decompress=False)
 
 

@@ -147,3 +147,18 @@ def test_the_users_playbooks_run_on_the_inventory(provision, outcome):
     done = provision("up", code=int(outcome == "fails"))
     assert sorted(path.stem for path in provision.folder.glob("*.seen")) == ["worker-1", "worker-2"]
     assert ("worker-1: fail: on purpose" in done.stderr) == (outcome == "fails")
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [[], ["_PROVISION_COMPLETE=bash_complete", "COMP_WORDS=provision down ", "COMP_CWORD=2"]],
+    ids=["help", "completion"],
+)
+def test_help_and_completion_load_neither_ansible_nor_the_models(provision, variables):
+    done = provision.run(
+        "env", "PYTHONPROFILEIMPORTTIME=1", *variables, provision.program, "--help"
+    )
+    loaded = {line.rpartition("|")[2].strip().split(".")[0] for line in done.stderr.splitlines()}
+    assert done.stdout
+    assert "click" in loaded
+    assert not loaded & {"ansible", "ansible_collections", "ansible_runner", "pydantic"}

@@ -1,27 +1,34 @@
-"""Add capacity and use to a verdict on health."""
+"""A verdict on health, with capacity and use."""
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
+from provision import health
 from provision.errors import ProvisionError
-from provision.health import ServiceStatus, Status
+from provision.providers import Lease
 from provision.remote.shell import in_parallel
 from provision.services import Service
 from provision.tenancy import Tenancy
 
 
-def with_usage(tenancy: Tenancy, status: Status) -> Status:
-    silent = {node.name for node in status.nodes if not node.daemons}
-
-    def measure(service: Service) -> ServiceStatus:
-        found, bench = status.services[service.name], tenancy.bench(service.name)
-        # The verdict already says which daemon does not answer.
+def examine_with_usage(tenancy: Tenancy, lease: Lease | None) -> health.Status:
+    def measure(service: Service) -> dict[str, Any]:
+        bench = tenancy.bench(service.name)
+        # The verdict says which daemon does not answer.
         with suppress(ProvisionError):
-            if bench.members and bench.master.name not in silent:
-                return replace(
-                    found, usage=service.usage(bench), ownership=service.ownership(bench)
-                )
-        return found
+            if bench.members:
+                return {"usage": service.usage(bench), "ownership": service.ownership(bench)}
+        return {}
 
-    measured = in_parallel(measure, tenancy.state.spec.services.chosen)
-    return replace(status, services=dict(zip(status.services, measured, strict=True)))
+    services = tenancy.state.spec.services.chosen
+    examine = partial(health.examine, tenancy.state, tenancy.provider.ssh, lease)
+    questions: list[partial[Any]] = [examine, *(partial(measure, each) for each in services)]
+    status: health.Status
+    status, *figures = in_parallel(lambda question: question(), questions)
+    measured = {
+        service.name: replace(status.services[service.name], **found)
+        for service, found in zip(services, figures, strict=True)
+    }
+    return replace(status, services=measured)

@@ -65,13 +65,14 @@ def ownership(bench: Bench) -> dict[str, float]:
     """Each node's share of its data centre's tokens, whatever the replication."""
     ring = members(bench, bench.master)
     shares: dict[str, float] = {}
-    for name, member in ring.items():
-        local = (each for each in ring.values() if each.datacenter == member.datacenter)
-        tokens = sorted(token for each in local for token in each.tokens)
+    for datacenter in {member.datacenter for member in ring.values()}:
+        local = {name: each for name, each in ring.items() if each.datacenter == datacenter}
+        tokens = sorted(token for each in local.values() for token in each.tokens)
         before = dict(zip(tokens, tokens[-1:] + tokens[:-1], strict=True))
-        if space := member.space:
-            owned = sum((token - before[token]) % space or space for token in member.tokens)
-            shares[name] = round(owned / space, 4)
+        for name, member in local.items():
+            if space := member.space:
+                owned = sum((token - before[token]) % space or space for token in member.tokens)
+                shares[name] = round(owned / space, 4)
     return dict(sorted(shares.items()))
 
 
