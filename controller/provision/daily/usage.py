@@ -25,8 +25,8 @@ def examine_with_usage(tenancy: Tenancy, lease: Lease | None) -> health.Status:
     services = tenancy.state.spec.services.chosen
     examine = partial(health.examine, tenancy.state, tenancy.provider.ssh, lease)
     questions: list[partial[Any]] = [examine, *(partial(measure, each) for each in services)]
-    status: health.Status
-    status, *figures = in_parallel(lambda question: question(), questions)
+    verdict, *figures = in_parallel(lambda question: question(), questions)
+    status: health.Status = verdict
     measured = {
         service.name: replace(status.services[service.name], **found)
         for service, found in zip(services, figures, strict=True)
