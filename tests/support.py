@@ -49,16 +49,12 @@ class Provision:
             text=True,
         )
 
-    def start(self, *arguments):
+    def start(self, *arguments, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(
             [*self.prefix, self.program, *arguments],
-            cwd=self.folder,
-            env=self.env,
-            # A shell's background job, which the tests may be, passes on an ignored SIGINT.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            **{"cwd": self.folder, "env": self.env, **pipes, **options},
+            preexec_fn=_heed_signals,
             text=True,
         )
 
@@ -76,6 +72,12 @@ class Provision:
     def pids(self, *options):
         """Each running daemon's process id, by `node SERVICE.DAEMON`."""
         return daemons_of(self.json("status", *options))
+
+
+def _heed_signals():
+    """A shell's background job or nohup, which may run the tests, passes on ignored ones."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def daemons_of(status):

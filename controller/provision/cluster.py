@@ -18,7 +18,7 @@ from provision.health import JobStatus, Status
 from provision.lifecycle import testbed
 from provision.lifecycle.check import Check, check
 from provision.lifecycle.plan import Plan, plan
-from provision.lifecycle.testbed import Slot
+from provision.lifecycle.testbed import RemoteJob, Slot
 from provision.lifecycle.topology import Topology, topology
 from provision.live import LiveCluster
 from provision.locate import locate, readable_states
@@ -26,7 +26,7 @@ from provision.progress import Progress
 from provision.providers.testbed.hardware import HardwareCluster
 from provision.providers.testbed.jobs import Extension
 from provision.schema.times import seconds
-from provision.state import State
+from provision.state import DamagedError, State
 from provision.tenancy import Tenancy
 
 NEAR_END_SECONDS = 15 * 60
@@ -74,6 +74,11 @@ class Cluster(LiveCluster):
             )
             for state in readable_states(progress or Progress())
         ]
+
+    def list_remote(self) -> list[RemoteJob]:
+        """The jobs of all this user's clusters on the file's sites, whatever is recorded here."""
+        with self._glance(self._unrecorded()) as tenancy:
+            return testbed.remote_jobs(tenancy)
 
     def plan(self, *, offline: bool = False) -> Plan:
         """What `up` would ask for and install. Changes nothing and contacts no node.
@@ -133,7 +138,7 @@ class Cluster(LiveCluster):
         `purge` also removes the data that stays, and `release` ends a job adopted by its id.
         """
         with self._store.locked(self._progress):
-            lifecycle.down(self._as_recorded(), purge=purge, release=release)
+            lifecycle.down(self._to_take_down(), purge=purge, release=release)
 
     def status(self) -> Status:
         tenancy = self._as_recorded()
@@ -186,6 +191,27 @@ class Cluster(LiveCluster):
     def __exit__(self, *exception: object) -> None:
         self.down()
 
+    def _unrecorded(self) -> Tenancy:
+        spec = self.spec
+        return Tenancy(self._store, State(file=self.file, spec=spec), spec, self._progress)
+
+    def _to_take_down(self) -> Tenancy:
+        """Without a record, only a scheduler can tell what the cluster holds."""
+        try:
+            if self._store.read():
+                return self._as_recorded()
+        except DamagedError as error:
+            if not (tenancy := self._unrecorded()).provider.request():
+                raise
+            self._progress.warn(f"{error}; looking for the job by its name")
+            return tenancy
+        if not ((tenancy := self._unrecorded()).provider.request() or self._store.has_ended()):
+            self._progress.note(
+                f"There is no record of {self.name}, so nothing was stopped. "
+                f"If it was lost, `provision up {self.file}` takes the cluster up again."
+            )
+        return tenancy
+
     def _towards_file(self) -> Tenancy:
         spec = self.spec
         state = self._store.read() or State(file=self.file, spec=spec)
@@ -200,9 +226,9 @@ class Cluster(LiveCluster):
         return Tenancy(self._store, state, spec, self._progress)
 
     @contextmanager
-    def _glance(self) -> Iterator[Tenancy]:
+    def _glance(self, tenancy: Tenancy | None = None) -> Iterator[Tenancy]:
         """For a question, which leaves no folder for a cluster that does not exist."""
-        tenancy = self._towards_file()
+        tenancy = tenancy or self._towards_file()
         with TemporaryDirectory(prefix="provision-") as scratch:
             if not tenancy.folder.exists():
                 tenancy.folder = Path(scratch)

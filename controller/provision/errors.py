@@ -1,5 +1,7 @@
 """The failures that a user can act on. Anything else is a bug in provision."""
 
+from pathlib import Path
+
 
 class ProvisionError(Exception):
     """Something failed: the message says what and where, the hint what to try."""
@@ -21,3 +23,13 @@ class ShortfallError(ProvisionError):
     """The resources or the role distribution cannot be met."""
 
     exit_code = 3
+
+
+class UnwritableError(ProvisionError):
+    """A file of a cluster's state cannot be written, as on a full disk."""
+
+    def __init__(self, file: Path, cause: OSError) -> None:
+        super().__init__(
+            f"cannot write {file}: {cause.strerror}",
+            hint="Make room there. `provision down FILE` frees a job under any PROVISION_HOME.",
+        )

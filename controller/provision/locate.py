@@ -1,6 +1,7 @@
 """Which cluster a command means. It never guesses among several."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,9 +9,10 @@ from provision.errors import InputError, ProvisionError
 from provision.progress import Progress
 from provision.schema import unknown
 from provision.schema.document import Document
-from provision.state import State, Store
+from provision.state import DamagedError, State, Store
 
 DEFAULT_FILE = "cluster.yml"
+_IF_LOST = "If its record was lost, `provision list --remote FILE` finds its job."
 
 
 class NoSuchClusterError(InputError):
@@ -23,7 +25,7 @@ def locate(name_or_file: str | None, progress: Progress) -> State | Path:
     if not wanted and Path(DEFAULT_FILE).exists():
         wanted = DEFAULT_FILE
     if not wanted:
-        return _the_only_one(readable_states(progress))
+        return _the_only_one_there_is()
     if state := _recorded_as(wanted):
         return state
 
@@ -31,8 +33,12 @@ def locate(name_or_file: str | None, progress: Progress) -> State | Path:
     # Only the name is read: a mistake elsewhere in the file must not stand in the way of `down`.
     with suppress(InputError):
         name = Document(file).data.get("name")
-    if isinstance(name, str) and (state := _recorded_as(name)):
-        return state
+    try:
+        if isinstance(name, str) and (state := _recorded_as(name)):
+            return state
+    except DamagedError:
+        # `down` can do without the record, and any other command will say what is wrong with it.
+        return file
     states = readable_states(progress)
     started_from_it = [state for state in states if state.file.resolve() == file.resolve()]
     if isinstance(name, str):
@@ -44,8 +50,10 @@ def locate(name_or_file: str | None, progress: Progress) -> State | Path:
         return _the_only_one(started_from_it)
     if file.is_file() or file.suffix in (".yml", ".yaml") or "/" in wanted:
         return file
-    if not states or Store(wanted).has_ended():
+    if Store(wanted).has_ended():
         raise NoSuchClusterError(f"there is no cluster named {wanted!r}")
+    if not states:
+        raise NoSuchClusterError(f"there is no cluster named {wanted!r}", hint=_IF_LOST)
     raise InputError(unknown("cluster", wanted, [state.spec.name for state in states]))
 
 
@@ -64,6 +72,19 @@ def _recorded_as(name: str) -> State | None:
     return next((store.read() for store in Store.all() if store.name == name), None)
 
 
+def _the_only_one_there_is() -> State:
+    """One whose record is unreadable counts too."""
+    stores = Store.all()
+    try:
+        return _the_only_one([state for store in stores if (state := store.read())])
+    except InputError:
+        raise
+    except ProvisionError:
+        if len(stores) > 1:
+            raise _several(store.name for store in stores) from None
+        raise
+
+
 def _the_only_one(states: list[State]) -> State:
     states = [state for state in states if state.phase != "down"] or states
     if not states:
@@ -71,9 +92,12 @@ def _the_only_one(states: list[State]) -> State:
             f"there is no cluster, and no {DEFAULT_FILE} here", hint="`provision init` writes one."
         )
     if len(states) > 1:
-        names = ", ".join(state.spec.name for state in states)
-        raise InputError(
-            f"there are several clusters: {names}",
-            hint="Name one, with -c or in PROVISION_CLUSTER.",
-        )
+        raise _several(state.spec.name for state in states)
     return states[0]
+
+
+def _several(names: Iterable[str]) -> InputError:
+    return InputError(
+        f"there are several clusters: {', '.join(names)}",
+        hint="Name one, with -c or in PROVISION_CLUSTER.",
+    )

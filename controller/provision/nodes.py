@@ -16,6 +16,13 @@ class Route:
     via: "Route | None" = None
     # Testbed nodes get new host keys with each imaging, so the user's own pins are stale.
     transient: bool = False
+    # The job that holds it. Between two jobs, a node may be reinstalled.
+    job: int | None = None
+
+    @property
+    def pin(self) -> str:
+        """The name that its key is pinned under."""
+        return f"{self.host}.job-{self.job}" if self.job else self.host
 
 
 @dataclass(frozen=True)

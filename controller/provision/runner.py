@@ -1,17 +1,17 @@
 """Run a playbook. The only module that knows ansible-runner."""
 
 import os
-import signal
-import subprocess
 import sysconfig
 import tempfile
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from provision import sweeper
 from provision.collection import SEARCH_PATH
 from provision.progress import Progress
 
@@ -30,10 +30,10 @@ class Outcome:
 
 
 class _Watcher:
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, scratch: Path, progress: Progress) -> None:
         self.outcome = Outcome()
+        self._scratch = scratch
         self._progress = progress
-        self._pid: int | None = None
         self._stopping = False
         self._task, self._task_began = "", 0.0
 
@@ -41,8 +41,6 @@ class _Watcher:
         data = event.get("event_data", {})
         result, task = data.get("res", {}), data.get("task", "").rpartition(" : ")[2]
         match event["event"]:
-            case "playbook_on_start":
-                self._pid = event["pid"]
             case "playbook_on_task_start":
                 self._task, self._task_began = task, time.monotonic()
             case "runner_on_ok":
@@ -59,18 +57,16 @@ class _Watcher:
         return self._stopping or bool(data.get("ignore_errors"))
 
     def stop(self) -> None:
-        """Ansible passes SIGTERM on to its workers. Runner's own SIGKILL would orphan them."""
-        if self._pid and not self._stopping:
-            with suppress(ProcessLookupError):
-                os.kill(self._pid, signal.SIGTERM)
+        """Runner's own way, SIGKILL, would orphan Ansible's workers."""
         self._stopping = True
+        sweeper.stop(self._scratch)
 
     def on_tick(self) -> bool:
         """Runner calls this several times a second, and kills Ansible if it returns True."""
         # Ansible announces a task even if every host skips it, but that is over in a moment.
         if self._task and time.monotonic() - self._task_began > 0.5:
             self._progress.update(self._task)
-        return self._stopping and self._pid is None
+        return False
 
 
 def run_playbook(
@@ -81,16 +77,17 @@ def run_playbook(
     nodes: int,
     log: Path,
     progress: Progress,
+    guard: Callable[[], None] = lambda: None,
 ) -> Outcome:
+    """`guard` is called twice a second, and ends the run by raising."""
     # Imported late: it is slow to load, and most commands never need it.
     import ansible_runner
 
-    watcher = _Watcher(progress)
     # Fresh each time, since runner keeps old variables and records the whole environment.
-    with tempfile.TemporaryDirectory(prefix="provision-") as scratch:
-        folder = Path(scratch)
+    with sweeper.guarding(scratch := tempfile.mkdtemp(prefix="provision-")) as folder:
+        watcher = _Watcher(folder, progress)
         (folder / "ansible.cfg").touch()
-        thread, run = ansible_runner.run_async(
+        run = ansible_runner.interface.init_runner(
             private_data_dir=scratch,
             project_dir=str(Path(playbook).parent) if Path(playbook).is_absolute() else scratch,
             playbook=playbook,
@@ -103,14 +100,26 @@ def run_playbook(
             cancel_callback=watcher.on_tick,
             quiet=True,
         )
+        run.config.command[:0] = sweeper.launcher(folder)
+        # Not `join`, which forgets the thread once it has been interrupted.
+        ended = threading.Event()
+
+        def see_through() -> None:
+            try:
+                run.run()
+                sweeper.dismiss(folder)
+            finally:
+                ended.set()
+
         try:
-            thread.join()
+            threading.Thread(target=see_through, daemon=True).start()
+            while not ended.wait(0.5):
+                guard()
         except BaseException:
             watcher.stop()
-            thread.join()
+            ended.wait(0.5)
             raise
         finally:
-            _close_connections(folder / "ssh")
             with suppress(FileNotFoundError), log.open("ab") as kept:
                 kept.write(Path(run.config.artifact_dir, "stdout").read_bytes())
 
@@ -134,20 +143,13 @@ def _environment(scratch: Path) -> dict[str, str]:
         "ANSIBLE_CONFIG": str(scratch / "ansible.cfg"),
         "ANSIBLE_COLLECTIONS_PATH": os.pathsep.join([str(SEARCH_PATH), users_collections]),
         "ANSIBLE_LOCAL_TEMP": str(scratch / "tmp"),
-        "ANSIBLE_SSH_CONTROL_PATH_DIR": str(scratch / "ssh"),
+        "ANSIBLE_SSH_CONTROL_PATH_DIR": str(scratch / sweeper.SOCKETS),
         "ANSIBLE_HOST_KEY_CHECKING": "True",
         "ANSIBLE_TIMEOUT": "30",
         "ANSIBLE_NOCOLOR": "True",
         "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "False",
         "ANSIBLE_TRANSFORM_INVALID_GROUP_CHARS": "ignore",
     }
-
-
-def _close_connections(sockets: Path) -> None:
-    for socket in sockets.glob("*"):
-        subprocess.run(
-            ["ssh", "-F", "none", "-S", socket, "-O", "exit", "node"], capture_output=True
-        )
 
 
 def _cause(result: Mapping[str, Any]) -> str:

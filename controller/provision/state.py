@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from secrets import token_hex
@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict
 
 from provision import paths
 from provision.archives import Archive
-from provision.errors import ProvisionError
+from provision.errors import ProvisionError, UnwritableError
 from provision.layout import Layout
 from provision.nodes import Node
 from provision.progress import Progress
@@ -22,6 +22,10 @@ from provision.providers import Reservation
 from provision.spec import Spec
 
 FORMAT = 1
+
+
+class DamagedError(ProvisionError):
+    """A cluster's record is there, but is not one."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class State(BaseModel):
     # The holders whose decommissioning has begun, and those whose arrival is not complete.
     leaving: tuple[DataHolder, ...] = ()
     joining: tuple[DataHolder, ...] = ()
+    # Whether `down` may have begun to remove the data.
+    purging: bool = False
     archives: dict[str, Archive] = {}
     jdks: tuple[FallbackJdk, ...] = ()
     connector: Path | None = None
@@ -92,14 +98,20 @@ class Store:
             return State.model_validate(data)
         except FileNotFoundError:
             return None
+        except OSError as error:
+            raise ProvisionError(f"cannot read {self._file}: {error.strerror}") from error
         except (ValueError, KeyError, TypeError) as error:
-            raise ProvisionError(
+            raise DamagedError(
                 f"{self._file} is damaged: {str(error).splitlines()[0]}",
-                hint="Move it away; `up FILE` or `down FILE` then finds the cluster's job again.",
+                hint="Remove it, and `provision up FILE` takes the cluster up again. "
+                "On a testbed, `provision down FILE` frees its job.",
             ) from error
 
     def write(self, state: State) -> None:
-        paths.write_atomically(self._file, state.model_dump_json(indent=2))
+        try:
+            paths.write_atomically(self._file, state.model_dump_json(indent=2))
+        except OSError as error:
+            raise UnwritableError(self._file, error) from error
 
     def secret(self, service: str) -> str:
         """Made on first use, and again if the user removes its file."""
@@ -112,9 +124,14 @@ class Store:
         self._file.unlink(missing_ok=True)
 
     def remove(self) -> None:
-        if self.folder.exists():
+        if not self.folder.exists():
+            return
+        # The record goes last, so that another `down` finds what an interrupted one has left.
+        for entry in set(self.folder.iterdir()) - {self._file}:
+            (shutil.rmtree if entry.is_dir() and not entry.is_symlink() else Path.unlink)(entry)
+        with suppress(OSError):
             paths.write_atomically(self._tombstone, "")
-            shutil.rmtree(self.folder)
+        shutil.rmtree(self.folder)
 
     def has_ended(self) -> bool:
         """Tells a repeated `down` from a misspelt one."""
@@ -128,6 +145,8 @@ class Store:
         except Timeout:
             with progress.phase(f"Waiting for another command on {self.name}"):
                 lock.acquire()
+        except OSError as error:
+            raise UnwritableError(Path(lock.lock_file), error) from error
         try:
             yield
         finally:

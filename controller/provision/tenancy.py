@@ -45,6 +45,11 @@ class Tenancy:
         state = self.state
         return Bench(service, self.provider.ssh, state.nodes, state.layout.groups, self.progress)
 
+    def require_nodes(self) -> None:
+        """Raises once any of them is no longer ours."""
+        for route in filter(None, (node.host.route for node in self.nodes)):
+            self.provider.ssh.admit(route)
+
     def update(self, **changes: Any) -> None:
         self.state = self.state.model_copy(update=changes)
         self.store.write(self.state)
@@ -73,7 +78,8 @@ class Tenancy:
         ]
 
     def book(self, reservation: Reservation | None, without: Collection[str] = ()) -> None:
-        if reservation and self.reservation and reservation.job == self.reservation.job:
+        held = self.reservation
+        if reservation and held and (reservation.job, reservation.sites) == (held.job, held.sites):
             nodes = tuple(node for node in self.nodes if node.name not in without)
             self.update(
                 reservation=reservation,

@@ -64,7 +64,7 @@ def test_a_slot_that_someone_takes_first_is_searched_for_again(lab, in_lab, clus
     in_lab.write(
         f"""\
         #!/bin/sh
-        case "$*" in *provision-bare*)
+        case "$*" in *oarsub*provision-bare*)
             mkdir raced 2> /dev/null && /usr/bin/ssh -n bob@frontend "{booking}" >&2
         esac
         exec /usr/bin/ssh "$@"
@@ -150,7 +150,7 @@ def test_extend_reports_what_was_granted_and_status_warns_of_the_end(lab, in_lab
 def test_a_lost_answer_makes_no_second_job_and_reads_are_repeated(lab, in_lab, cluster):
     lab.api_fault("POST", "/jobs$", 500, after=True)
     in_lab.write(cluster())
-    assert "is still" in in_lab("up", code=1).stderr
+    assert "which was queued although" in in_lab("up", "--no-wait").stderr
     lab.api_fault("GET", "/jobs", 503, times=2)
     in_lab("up")
     assert len(ours(lab)) == 1

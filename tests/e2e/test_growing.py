@@ -7,6 +7,7 @@ from datetime import datetime
 
 import pytest
 
+from faults import answer_withheld
 from support import wait_for
 
 pytestmark = pytest.mark.lab
@@ -221,16 +222,8 @@ def test_an_up_that_is_killed_as_it_submits_is_resumed(lab, in_lab, cluster, res
         occupy(lab, "cluster='beta'")
     resize(workers(1, "beta"))
     in_lab.write(cluster(workers(2, "beta")))
-    in_lab.write(
-        """\
-        #!/bin/sh
-        case "$*" in *oarsub*+more*) /usr/bin/ssh "$@"; kill -KILL $PPID; exit; esac
-        exec /usr/bin/ssh "$@"
-        """,
-        "ssh",
-    ).chmod(0o755)
-    env = in_lab.env | {"PATH": f"{in_lab.folder}:{in_lab.env['PATH']}"}
-    assert in_lab.run(in_lab.program, "up", env=env).returncode == -signal.SIGKILL
+    with answer_withheld(in_lab, "*oarsub*+more*", "up") as up:
+        up.interrupt(signal.SIGKILL)
     assert [each["job"] for each in state_of(in_lab)["reservation"]["additions"]] == [None]
     ids = [job["id"] for job in ours(lab)]
     assert len(ids) == 2

@@ -10,6 +10,7 @@ import pytest
 from provision import InputError, ProvisionError
 from provision.providers.testbed import descriptions
 from provision.providers.testbed.api import Api, Credentials
+from provision.providers.testbed.g5k import ApiSite
 
 
 class Scripted(BaseHTTPRequestHandler):
@@ -53,6 +54,22 @@ def test_a_read_is_repeated_and_a_write_is_not(server):
     with pytest.raises(ProvisionError, match="answered 500: lost"):
         server.api.post("/jobs", {})
     assert [request.split()[0] for request in server.requests] == ["GET", "GET", "POST"]
+
+
+def test_only_a_deployment_of_our_own_hosts_is_awaited(server):
+    site, none = ApiSite(server.api, "north", None), (200, {"total": 0, "items": []})
+    site.login = "alice"
+    server.answers = [none, (200, {"total": 1, "items": [{"nodes": ["a", "b"]}]})] * 2
+    assert (site.is_deploying("x", {"b"}), site.is_deploying("x", {"c"})) == (True, False)
+    assert "user=alice&status=processing" in server.requests[1]
+
+
+def test_a_job_that_ends_while_it_is_listed_may_have_a_successor(server):
+    site, job = ApiSite(server.api, "north", None), {"uid": 5, "name": "provision-x"}
+    site.login = "alice"
+    listing = {"total": 1, "items": [job | {"state": "launching"}]}
+    server.answers = [(200, listing), (200, job | {"state": "error"})]
+    assert [each.is_ending for each in site.unfinished_jobs("provision-x")] == [True]
 
 
 def test_a_web_page_is_no_answer(server):

@@ -87,18 +87,35 @@ def test_format_1_opens_whole(store):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("", "damaged"), ("[]", "damaged"), ('{"format": 99}', "newer provision")],
+    [
+        ("", "damaged"),
+        ("[]", "damaged"),
+        ('{"format": 1, "file": "/a", "spec": {"na', "damaged"),
+        ('{"format": 99}', "newer provision"),
+        (None, "cannot read"),
+    ],
 )
 def test_unreadable_state_is_explained_and_hides_no_other(store, content, cause):
     broken = Store("broken")
     broken.folder.mkdir()
-    (broken.folder / "state.json").write_text(content)
+    record = broken.folder / "state.json"
+    record.mkdir() if content is None else record.write_text(content)
     with pytest.raises(ProvisionError, match=cause):
         Cluster.find("broken")
     progress, warnings = Progress(), []
     progress.warn = warnings.append
     assert [each.name for each in Cluster.list_all(progress=progress)] == ["lab"]
     assert cause in warnings[0]
+
+
+def test_down_leaves_a_newer_versions_record_alone(file):
+    file.write_text(file.read_text() + "\nprovider: {type: oar, frontend: nowhere.invalid}")
+    record = Store("api").folder / "state.json"
+    record.parent.mkdir(parents=True)
+    record.write_text('{"format": 99}')
+    with pytest.raises(ProvisionError, match="newer provision"):
+        Cluster.from_file(file).down()
+    assert record.read_text() == '{"format": 99}'
 
 
 def test_the_inventory_keeps_braces_from_being_templates(store):

@@ -1,12 +1,9 @@
 """The command line, on bare local nodes."""
 
 import json
-import signal
 from importlib.metadata import version
 
 import pytest
-
-from support import processes_mentioning, wait_for
 
 BARE = "name: {}\nresources: {{master: 1, worker: 2}}\n"
 
@@ -112,20 +109,17 @@ def test_commands_never_guess_among_clusters(provision):
     assert first["nodes"][0]["address"] != second["nodes"][0]["address"]
 
 
-def test_an_interruption_ends_ansible_and_what_it_runs(provision):
-    started = provision.folder / "started"
-    task = f"shell: touch {started}; sleep 600"
-    provision.write(f"- hosts: master\n  gather_facts: false\n  tasks:\n    - {task}", "long.yml")
-    provision.write(BARE.format("a") + "playbooks: [long.yml]")
-    with provision.start("up") as up:
-        try:
-            wait_for(started.exists)
-        finally:
-            up.send_signal(signal.SIGTERM)
-        up.communicate()
-    assert up.returncode == 130
-    wait_for(lambda: not processes_mentioning(str(provision.home)))
-    assert provision.json("status", code=1)["state"] == "failed"
+def test_a_damaged_record_still_counts_as_a_cluster(provision):
+    for name in "ab":
+        provision("up", provision.write(BARE.format(name), f"{name}.yml"))
+    (provision.home / "clusters/a/state.json").write_text("")
+    assert "several clusters: a, b" in provision("down", code=2).stderr
+    provision("down", "b")
+    for command in (["down"], ["down", "a.yml"]):
+        assert "state.json is damaged" in provision(*command, code=1).stderr
+
+    (provision.home / "clusters/a/state.json").unlink()
+    assert "no record of a, so nothing was stopped" in provision("down", "a.yml").stderr
 
 
 @pytest.mark.parametrize("outcome", ["passes", "fails"])

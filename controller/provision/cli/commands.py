@@ -212,7 +212,7 @@ def down(target: str | None, purge: bool, release: bool) -> None:
         cluster = recorded(target)
     except NoSuchClusterError as error:
         # As after an earlier `down`, which is safe to repeat.
-        click.echo(f"Nothing to do: {error}.", err=True)
+        click.echo(f"Nothing to do: {error}. {error.hint or ''}".rstrip(), err=True)
         return
     cluster.down(purge=purge, release=release)
     click.echo(f"{cluster.name} is down.", err=True)
@@ -220,13 +220,22 @@ def down(target: str | None, purge: bool, release: bool) -> None:
 
 @main.command("list")
 @click.option("-a", "--all", "stopped_too", is_flag=True, help="Also stopped ones that keep data.")
+@click.option(
+    "--remote",
+    metavar="FILE",
+    type=click.Path(),
+    help="Ask this file's testbed for your clusters' jobs, recorded here or not.",
+)
 @json_option
-def list_clusters(stopped_too: bool, as_json: bool) -> None:
+def list_clusters(stopped_too: bool, remote: str | None, as_json: bool) -> None:
     """List your clusters."""
     from provision.cli import show
     from provision.cli.progress import for_stderr
     from provision.cluster import Cluster
 
+    if remote:
+        (show.as_json if as_json else show.remote_jobs)(described(remote).list_remote())
+        return
     listings = Cluster.list_all(progress=for_stderr())
     shown = [each for each in listings if stopped_too or each.state != "down"]
     (show.as_json if as_json else show.listings)(shown)

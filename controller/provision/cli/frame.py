@@ -1,7 +1,6 @@
 """What every command shares: its options, and how failures become messages and exit codes."""
 
 import os
-import signal
 import sys
 import traceback
 from pathlib import Path
@@ -11,6 +10,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from provision import paths
+from provision.cli.signals import interruptible
 from provision.errors import ProvisionError
 
 if TYPE_CHECKING:
@@ -29,12 +29,9 @@ class Commands(click.Group):
         super().add_command(cmd, name)
 
     def invoke(self, ctx: click.Context) -> Any:
-        # Being terminated or hung up on is an interruption too, with the same cleaning up.
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) == signal.SIG_DFL:
-                signal.signal(number, signal.default_int_handler)
         try:
-            return super().invoke(ctx)
+            with interruptible():
+                return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
         except KeyboardInterrupt as error:

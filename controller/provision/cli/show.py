@@ -13,7 +13,7 @@ from provision.cli.chart import chart
 from provision.cluster import Listing
 from provision.lifecycle.check import Check
 from provision.lifecycle.plan import Plan
-from provision.lifecycle.testbed import Slot
+from provision.lifecycle.testbed import RemoteJob, Slot
 from provision.providers.testbed.hardware import HardwareCluster
 from provision.providers.testbed.jobs import Extension
 from provision.schema.times import clock
@@ -135,6 +135,24 @@ def checks(results: Mapping[str, Check]) -> None:
         click.echo(f"{service}: {verdict}: {result.detail}")
     if not results:
         click.echo("The cluster has no service to check.", err=True)
+
+
+def remote_jobs(jobs: Sequence[RemoteJob]) -> None:
+    rows = [
+        (
+            each.name,
+            f"{each.job} ({each.site})" if each.site else str(each.job),
+            each.state,
+            f"{each.ends.astimezone():%a %d %b %H:%M}" if each.ends else "",
+            "yes" if each.recorded else "no",
+        )
+        for each in jobs
+    ]
+    table(("Name", "Job", "State", "Until", "Recorded here"), rows)
+    if not all(each.recorded for each in jobs):
+        click.echo("`provision down FILE` frees a cluster that has no record here.", err=True)
+    if not jobs:
+        click.echo("None of your clusters has a job there.", err=True)
 
 
 def listings(clusters: Sequence[Listing]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from provision.errors import ProvisionError
+from provision.errors import ProvisionError, UnwritableError
 from provision.nodes import Node
 from provision.providers import Lease
 from provision.remote import upkeep
@@ -17,7 +17,16 @@ def down(tenancy: Tenancy, *, purge: bool, release: bool = False) -> None:
             _leave_job(tenancy, lease, purge=purge)
             return
     elif tenancy.provider.request():
-        _release(tenancy)
+        try:
+            _release(tenancy)
+        except BaseException as error:
+            job = tenancy.reservation and tenancy.reservation.job
+            again = tenancy.spec.name if tenancy.reservation else tenancy.state.file
+            error.add_note(
+                f"{f'Job {job}' if job else 'A job'} may still be held; "
+                f"run `provision down{' --release' * release} {again}` again."
+            )
+            raise
     elif purge:
         _require_all(tenancy, _purge(tenancy))
     elif _stop(tenancy):
@@ -27,11 +36,32 @@ def down(tenancy: Tenancy, *, purge: bool, release: bool = False) -> None:
     tenancy.store.remove()
 
 
+def finish_purge(tenancy: Tenancy) -> None:
+    """Half of the data is worse than none, so `up` finishes a purge that has taken any of it."""
+    state = tenancy.state
+
+    def has_lost_data(node: Node) -> bool:
+        services = {holder.service for holder in state.holders if holder.node == node.name}
+        with suppress(ProvisionError):
+            found = services and upkeep.call(tenancy.provider.ssh, node, "upkeep.data_versions")
+            return not services.issubset(found or ())
+        return False
+
+    if not state.purging:
+        return
+    if any(in_parallel(has_lost_data, state.nodes)):
+        tenancy.progress.note("An earlier `down` removed part of the data, so the rest goes too.")
+        for failure in _purge(tenancy):
+            tenancy.progress.warn(failure)
+        tenancy.update(phase="starting", holders=(), leaving=(), joining=())
+    tenancy.update(purging=False)
+
+
 def _leave_job(tenancy: Tenancy, lease: Lease, *, purge: bool) -> None:
     """The record stays, so that `--release` finds the job later."""
     if lease.running and purge:
         _require_all(tenancy, _purge(tenancy))
-        tenancy.update(nodes=(), former=(), holders=(), leaving=(), joining=())
+        tenancy.update(nodes=(), former=(), holders=(), leaving=(), joining=(), purging=False)
     elif lease.running:
         _stop(tenancy)
     tenancy.update(phase="down")
@@ -78,6 +108,9 @@ def _purge(tenancy: Tenancy) -> list[str]:
     ssh, nodes = tenancy.provider.ssh, (*tenancy.state.nodes, *tenancy.state.former)
     if not nodes:
         return []
+    # A full disk must not keep the job from being freed.
+    with suppress(UnwritableError):
+        tenancy.update(purging=True)
     with tenancy.progress.phase("Stopping the services and removing their data"):
         return _on_each(lambda node: upkeep.purge(ssh, node), nodes)
 

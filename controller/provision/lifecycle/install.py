@@ -63,7 +63,13 @@ def _write_inventory(tenancy: Tenancy) -> None:
 def _run(tenancy: Tenancy, playbook: str, variables: dict[str, list[str]]) -> Outcome:
     store, nodes = tenancy.store, len(tenancy.state.nodes)
     return run_playbook(
-        playbook, store.inventory, variables, nodes=nodes, log=store.log, progress=tenancy.progress
+        playbook,
+        store.inventory,
+        variables,
+        nodes=nodes,
+        log=store.log,
+        progress=tenancy.progress,
+        guard=tenancy.require_nodes,
     )
 
 

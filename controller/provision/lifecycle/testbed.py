@@ -1,13 +1,15 @@
 """What only a testbed can answer: its hardware, its free slots, and more time."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from provision.errors import InputError
+from provision.errors import InputError, ProvisionError
 from provision.placement.slots import Span, joined
-from provision.providers.testbed import Testbed
+from provision.providers.testbed import Testbed, named
 from provision.providers.testbed.hardware import HardwareCluster, summarise
 from provision.providers.testbed.jobs import Extension
+from provision.state import Store
 from provision.tenancy import Tenancy
 
 
@@ -17,6 +19,38 @@ class Slot:
 
     earliest: datetime
     latest: datetime
+
+
+@dataclass(frozen=True)
+class RemoteJob:
+    # The cluster's.
+    name: str
+    site: str | None
+    job: int
+    state: str
+    starts: datetime | None
+    ends: datetime | None
+    # Whether this machine has a record of it.
+    recorded: bool
+
+
+def remote_jobs(tenancy: Tenancy) -> list[RemoteJob]:
+    """Those of all the user's clusters."""
+    return [
+        RemoteJob(
+            name, place, job.id, job.state.lower(), job.starts, job.ends, _is_recorded(name, job.id)
+        )
+        for place, site in _testbed(tenancy, "list --remote").sites.items()
+        for job in sorted(site.own_jobs(), key=lambda job: job.id)
+        if not job.has_ended and (name := named.cluster_of(job))
+    ]
+
+
+def _is_recorded(name: str, job: int) -> bool:
+    with suppress(ProvisionError):
+        if (state := Store(name).read()) and (held := state.reservation):
+            return job in (held.job, *held.sites.values(), *(a.job for a in held.additions))
+    return False
 
 
 def hardware(tenancy: Tenancy) -> list[HardwareCluster]:

@@ -7,11 +7,11 @@ from dataclasses import replace
 from provision import health
 from provision.archives import Archive
 from provision.collection import is_later_series
-from provision.errors import InputError, ProvisionError, ShortfallError
+from provision.errors import InputError, ProvisionError, ShortfallError, UnwritableError
 from provision.health import JobStatus, Status
 from provision.layout import Layout
 from provision.lifecycle import resize
-from provision.lifecycle.down import down
+from provision.lifecycle.down import down, finish_purge
 from provision.lifecycle.install import install, run_playbooks
 from provision.lifecycle.settle import distribute, settle
 from provision.lifecycle.supplies import fetch_archives
@@ -37,7 +37,8 @@ def up(
         if not tenancy.store.read():
             raise
         if tenancy.state.phase == "starting":
-            tenancy.update(phase="failed")
+            with suppress(UnwritableError):
+                tenancy.update(phase="failed")
         if not tenancy.reservation or (tenancy.provider.keeps_job and undo_on_failure):
             if undo_on_failure and not was_live:
                 _undo(tenancy, error)
@@ -46,7 +47,8 @@ def up(
         ):
             _undo(tenancy, error)
         else:
-            error.add_note(_what_is_held(tenancy))
+            # Ctrl-C does not wait for the frontend.
+            error.add_note(_what_is_held(tenancy, ask=not isinstance(error, KeyboardInterrupt)))
         raise
 
 
@@ -60,6 +62,7 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool, wait: bool) -> Status:
     if not wait and provider.book() and (lease := provider.lease()):
         return Status(spec.name, "waiting", job=JobStatus.of(lease))
     hosts = provider.reserve()
+    finish_purge(tenancy)
     distribute(tenancy, hosts, failures={})
     hosts, failures = provider.prepare(hosts, force_deploy=force_deploy)
     reimaged = force_deploy and tenancy.reservation
@@ -160,20 +163,20 @@ def _undo(tenancy: Tenancy, cause: BaseException) -> None:
             cause.add_note(f"Job {tenancy.reservation.job} was released.")
 
 
-def _what_is_held(tenancy: Tenancy) -> str:
+def _what_is_held(tenancy: Tenancy, *, ask: bool) -> str:
     reservation = tenancy.reservation
     held = f"Job {reservation.job} may" if reservation and reservation.job else "A job may"
     held += " still be held."
     # The frontend may be the very thing that failed.
     with suppress(ProvisionError):
-        lease = tenancy.provider.lease()
+        lease = tenancy.provider.lease() if ask else tenancy.provider.last_lease()
         if lease and not lease.whole:
             return f"Job {lease.job} is left on one site; `provision down` ends it."
         if lease:
             state = "held" if lease.running else "queued, to run"
             until = f" until {lease.ends.astimezone():%a %d %b %H:%M}" if lease.ends else ""
             held = f"Job {lease.job} is still {state}{until}."
-        elif reservation and reservation.job:
+        elif ask and reservation and reservation.job:
             return "The cluster's job has ended; `provision up` reserves again."
     down = "down --release" if tenancy.provider.keeps_job else "down"
     return (

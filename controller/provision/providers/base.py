@@ -31,6 +31,7 @@ class Addition:
     since: datetime | None = None
     adopted: bool = False
     imaging_began: bool = False
+    sent: datetime | None = None
 
     @property
     def key(self) -> tuple[str | None, int | None]:
@@ -54,9 +55,12 @@ class Reservation:
     sites: dict[str, int | None] = field(default_factory=dict)
     # In their order of arrival.
     additions: tuple[Addition, ...] = ()
+    # When it was submitted, for as long as no answer has come.
+    sent: datetime | None = None
 
-    def job_of(self, host: str) -> int | None:
-        return next((each.job for each in self.additions if host in each.hosts), self.job)
+    def job_of(self, host: str, site: str | None = None) -> int | None:
+        first = self.sites.get(site, self.job) if site else self.job
+        return next((each.job for each in self.additions if host in each.hosts), first)
 
 
 @dataclass(frozen=True)
@@ -176,6 +180,10 @@ class Provider(ABC):
 
     def lease(self) -> Lease | None:
         """None if there is no reservation, or it has ended."""
+        return None
+
+    def last_lease(self) -> Lease | None:
+        """As this command last saw it, if it has."""
         return None
 
     def release(self) -> None:  # noqa: B027

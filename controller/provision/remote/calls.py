@@ -9,11 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from io import BufferedReader
 from shutil import copyfileobj
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from provision.errors import ProvisionError
 from provision.nodes import Node
-from provision.remote.shell import AT_ONCE, BEGIN, Shell, in_parallel
+from provision.processes import Tethered
+from provision.remote.shell import AT_ONCE, BEGIN, HostKeyError, Shell, in_parallel
 from provision.remote.ssh import Ssh
 
 # In place of an account's name: the one that SSH logs in as.
@@ -93,18 +94,21 @@ def run_all(ssh: Ssh, calls: Sequence[Call], *, timeout: float | None = None) ->
     processes: list[subprocess.Popen[bytes]] = []
     pool = ThreadPoolExecutor(3 * len(calls) or 1)
     try:
-        tasks: list[Future[None]] = []
+        tasks: list[Future[Any]] = []
+        began: list[Future[bool]] = []
         for call in calls:
             logins.acquire()
-            process = subprocess.Popen(
+            # One that reads the user's input has to stay in their terminal's foreground.
+            is_attached = isinstance(call.stdin, int) and call.stdin != subprocess.DEVNULL
+            process = (subprocess.Popen[bytes] if is_attached else Tethered[bytes])(
                 command_line(ssh, call.node, call.command, call.user, token=token),
                 stdin=call.stdin if isinstance(call.stdin, int) else subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
             )
             processes.append(process)
-            tasks.append(pool.submit(_follow, process, call.stdout, logins))
-            tasks.append(pool.submit(_drain, process.stderr, call.stderr))
+            began.append(pool.submit(_follow, process, call.stdout, logins))
+            tasks += [began[-1], pool.submit(_drain, process.stderr, call.stderr)]
             if callable(call.stdin) and process.stdin:
                 tasks.append(pool.submit(_feed, process.stdin, call.stdin))
         done, unfinished = wait(tasks, timeout, FIRST_EXCEPTION)
@@ -113,24 +117,38 @@ def run_all(ssh: Ssh, calls: Sequence[Call], *, timeout: float | None = None) ->
         if unfinished:
             late = (c.node.name for c, p in zip(calls, processes, strict=True) if p.poll() is None)
             raise TimeIsUpError(f"no end within {timeout:g} s on {', '.join(late) or 'the node'}")
-        return [128 - p.returncode if p.returncode < 0 else p.returncode for p in processes]
     except BaseException:
         _end(ssh, calls, processes, token)
         raise
     finally:
         pool.shutdown(wait=False)
+    shut_out = (call.node for call, each in zip(calls, began, strict=True) if not each.result())
+    in_parallel(lambda node: _require_pinned_key(ssh, node), shut_out)
+    return [128 - p.returncode if p.returncode < 0 else p.returncode for p in processes]
 
 
 def into(file: IO[bytes]) -> Drain:
     return lambda stream: copyfileobj(stream, file)
 
 
-def _follow(process: subprocess.Popen[bytes], drain: Drain, logins: threading.Semaphore) -> None:
+def _follow(process: subprocess.Popen[bytes], drain: Drain, logins: threading.Semaphore) -> bool:
+    """Returns whether the command began."""
     # What comes before our line is a login script's chatter.
-    any(line.endswith(f"{BEGIN}\n".encode()) for line in process.stdout or ())
+    began = any(line.endswith(f"{BEGIN}\n".encode()) for line in process.stdout or ())
     logins.release()
     _drain(process.stdout, drain)
     process.wait()
+    return began
+
+
+def _require_pinned_key(ssh: Ssh, node: Node) -> None:
+    """SSH's other failures pass for the command's own, but this one should stop the user."""
+    try:
+        Shell(ssh, node.host.route).run("true", timeout=5)
+    except HostKeyError:
+        raise
+    except ProvisionError:
+        return
 
 
 def _drain(stream: IO[bytes] | None, drain: Drain) -> None:
@@ -148,8 +166,8 @@ def _end(
     ssh: Ssh, calls: Sequence[Call], processes: Sequence[subprocess.Popen[bytes]], token: str
 ) -> None:
     def end_on(call: Call) -> None:
-        command = command_line(ssh, call.node, ["sh", "-c", _END, "sh", token], call.user)
-        with suppress(subprocess.TimeoutExpired):
+        with suppress(subprocess.TimeoutExpired, ProvisionError):
+            command = command_line(ssh, call.node, ["sh", "-c", _END, "sh", token], call.user)
             # In a session of its own, which a second Ctrl-C does not reach.
             subprocess.run(
                 command, input=b"", capture_output=True, timeout=40, start_new_session=True

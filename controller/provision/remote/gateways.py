@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from provision.nodes import Route
+from provision.processes import Tethered
 
 _READY = "provision is connected"
 
@@ -30,11 +31,13 @@ class Gateways:
         with self._lock:
             if gateway in self._sockets:
                 return
-            # Not the cluster's folder, as a socket's path must be short.
-            folder = Path(tempfile.mkdtemp(prefix="provision-", dir="/tmp"))
+            try:
+                # Not the cluster's folder, as a socket's path must be short.
+                folder = Path(tempfile.mkdtemp(prefix="provision-", dir="/tmp"))
+            except OSError:
+                return
             options = ["-o", "ControlMaster=yes", "-o", "ControlPersist=no", "-S", f"{folder}/ssh"]
-            master = subprocess.Popen(
-                # `cat` ends when our end of its pipe closes, however we end.
+            master: Tethered[bytes] = Tethered(
                 [command[0], *options, *command[1:], f"echo {_READY}; cat"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

@@ -1,14 +1,18 @@
 """One way to run a script, here or over SSH."""
 
+import re
 import shlex
 import subprocess
+import threading
+from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
 from provision.errors import ProvisionError
 from provision.nodes import Route
+from provision.processes import Team, Tethered, current_team
 from provision.remote.ssh import Ssh
 
 # A stock sshd, as on a gateway, starts to drop connections when over ten are logging in.
@@ -18,6 +22,10 @@ BEGIN = "--- provision ---"
 
 class UnreachableError(ProvisionError):
     """The machine did not answer, or did not let us in."""
+
+
+class HostKeyError(ProvisionError):
+    """The machine is not the one that was pinned."""
 
 
 @dataclass(frozen=True)
@@ -42,22 +50,23 @@ class Shell:
     def run(
         self, script: str, *arguments: str, stdin: str = "", timeout: float = 300
     ) -> subprocess.CompletedProcess[str]:
-        try:
-            done = subprocess.run(
-                self.command(f"echo '{BEGIN}'\n{script}", *arguments),
-                input=stdin,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=timeout,
-            )
-        except subprocess.TimeoutExpired:
-            raise UnreachableError(f"{self.name} did not answer within {timeout:.0f} s") from None
+        command, pipe = self.command(f"echo '{BEGIN}'\n{script}", *arguments), subprocess.PIPE
+        process: Tethered[str] = Tethered(
+            command, stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8", errors="replace"
+        )
+        with process:
+            try:
+                stdout, stderr = process.communicate(stdin, timeout)
+            except subprocess.TimeoutExpired:
+                late = f"{self.name} did not answer within {timeout:.0f} s"
+                raise UnreachableError(late) from None
+            finally:
+                process.terminate()
         # What comes before our line is a login script's chatter. Without it, nothing ran.
-        _, began, done.stdout = done.stdout.partition(BEGIN + "\n")
+        _, began, stdout = stdout.partition(BEGIN + "\n")
         if not began:
-            raise self._refusal(done.stderr)
-        return done
+            raise self._refusal(stderr)
+        return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
     def output(self, script: str, *arguments: str, stdin: str = "", timeout: float = 300) -> str:
         done = self.run(script, *arguments, stdin=stdin, timeout=timeout)
@@ -69,8 +78,12 @@ class Shell:
     def _refusal(self, stderr: str) -> ProvisionError:
         if "HOST IDENTIFICATION HAS CHANGED" in stderr:
             pins = [line for line in stderr.splitlines() if line.startswith("Offending")]
-            return ProvisionError(
-                "\n".join([f"the host key of {self.name} has changed", *pins]),
+            # It may be a gateway's.
+            named = re.search(r"key for (\S+) has changed", stderr)
+            is_own = not named or (self.route and named[1] == self.route.pin.lower())
+            host = named[1] if named and not is_own else self.name
+            return HostKeyError(
+                "\n".join([f"the host key of {host} has changed", *pins]),
                 hint="If it was reinstalled, remove that line. If not, someone may be in between.",
             )
         cause = next(iter(stderr.strip().splitlines()), "the connection closed")
@@ -85,8 +98,33 @@ R = TypeVar("R")
 
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    pool = ThreadPoolExecutor(AT_ONCE)
+    """A failure waits for the calls that have begun. An interruption ends them and does not."""
+    team, queue = current_team.get() or Team(), deque(enumerate(items))
+    results: dict[int, R] = {}
+    failures: dict[int, BaseException] = {}
+
+    def work() -> None:
+        current_team.set(team)
+        with suppress(IndexError):
+            while not (failures or team.abandoned.is_set()):
+                index, item = queue.popleft()
+                try:
+                    results[index] = function(item)
+                except BaseException as error:
+                    failures[index] = error
+
+    # Daemons, as nothing can end one that awaits a server's answer.
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(min(AT_ONCE, len(queue)))]
     try:
-        return list(pool.map(function, items))
-    finally:
-        pool.shutdown(cancel_futures=True)
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    except BaseException:
+        team.abandon()
+        raise
+    if team.abandoned.is_set():
+        raise KeyboardInterrupt
+    if failures:
+        raise failures[min(failures)]
+    return [results[index] for index in range(len(results))]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from provision.errors import InputError
+from provision.errors import InputError, UnwritableError
 from provision.nodes import Route
 from provision.paths import write_atomically
 from provision.remote.gateways import Gateways
@@ -43,9 +43,11 @@ class Ssh:
 
     def options(self, route: Route) -> list[str]:
         """All but the destination, which Ansible adds by itself."""
+        self.admit(route)
         options = ["-F", str(self._config)]
         if route.transient:
             options += ["-o", f"UserKnownHostsFile={_quote(self._pins)}"]
+            options += ["-o", "GlobalKnownHostsFile=/dev/null", "-o", f"HostKeyAlias={route.pin}"]
         if route.via:
             # ProxyJump would do, but it passes our -F to a shell without quotes.
             *hop, host = self._command(route.via)
@@ -53,9 +55,12 @@ class Ssh:
             options += ["-o", f"ProxyCommand={proxy} -W %h:%p {host}"]
         return options
 
-    def unpin(self, host: str) -> None:
+    def admit(self, route: Route) -> None:
+        """Raises if the machine is no longer ours. Every connection asks, as does the inventory."""
+
+    def unpin(self, route: Route) -> None:
         if self._pins.exists():
-            subprocess.run(["ssh-keygen", "-f", self._pins, "-R", host], capture_output=True)
+            subprocess.run(["ssh-keygen", "-f", self._pins, "-R", route.pin], capture_output=True)
 
     def public_key(self) -> str:
         """The public half of `key`, or else of the identity that SSH would offer first."""
@@ -100,6 +105,13 @@ class Ssh:
             "StrictHostKeyChecking accept-new",
             f"UserKnownHostsFile {_quote(self._pins)} {_quote(own / 'known_hosts')}",
             "UpdateHostKeys no",
+            "CheckHostIP no",
+            "HashKnownHosts no",
+            "NoHostAuthenticationForLocalhost no",
+            # Root on a node could use any of these in the user's name.
+            "ForwardAgent no",
+            "ForwardX11 no",
+            "GSSAPIDelegateCredentials no",
             "RemoteCommand none",
             "RequestTTY no",
             "LogLevel ERROR",
@@ -111,7 +123,12 @@ class Ssh:
             "ConnectTimeout 20",
             "ServerAliveInterval 15",
         ]
-        write_atomically(self._config, "\n".join(lines) + "\n")
+        try:
+            write_atomically(self._config, "\n".join(lines) + "\n")
+        except OSError as error:
+            # On a full disk, the last one lets `down` free the job.
+            if not self._config.exists():
+                raise UnwritableError(self._config, error) from error
         return self._config
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import yaml
 
 from provision.archives import web, workspace
 from provision.errors import InputError, ProvisionError
+from provision.processes import pause
 from provision.progress import Progress
 
 _CHANNEL = "conda-forge"
@@ -27,8 +29,15 @@ def install(
 
     progress.update(f"fetching {spec} from {_CHANNEL}")
     # A thread of its own, since the caller's may run an event loop, as a notebook's does.
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, _install(spec, platform, prefix, only)).result()
+    with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as thread:
+        task = loop.create_task(_install(spec, platform, prefix, only))
+        try:
+            outcome = thread.submit(loop.run_until_complete, task)
+            while not outcome.done():
+                pause(0.1)
+            return outcome.result()
+        finally:
+            loop.call_soon_threadsafe(task.cancel)
 
 
 async def _install(spec: str, platform: str, prefix: Path, only: Collection[str]) -> dict[str, str]:

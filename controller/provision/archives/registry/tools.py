@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from provision.errors import ProvisionError
+from provision.processes import Tethered
 
 
 class ToolError(ProvisionError):
@@ -30,7 +31,7 @@ def run(
     """Run a command to its end and return its output. `purpose` completes "cannot …"."""
     lines = []
     try:
-        process = subprocess.Popen(
+        process: Tethered[str] = Tethered(
             command,
             cwd=folder,
             # In the C locale, Java cannot open a path with an accent.

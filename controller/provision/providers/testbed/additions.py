@@ -1,7 +1,6 @@
 """The jobs that a cluster takes as it grows, kept in step with our record of them."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -24,8 +23,7 @@ START_SECONDS = 600
 
 class Additions:
     def __init__(self, order: Order, sites: Sites) -> None:
-        # No cluster's name has a plus sign, so no first job is called so.
-        self.name = f"provision-{order.name}+more"
+        self.name = named.further_name(order.name)
         self._ledger = order.ledger
         self._progress = order.progress
         self._sites = sites
@@ -40,8 +38,7 @@ class Additions:
     def unfinished(self, site: SiteName) -> list[Job]:
         if site not in self._sites:
             return []
-        recorded = [each.job for each in self.recorded if each.site == site]
-        return named.unfinished(self._sites[site], self.name, recorded)
+        return named.unfinished(self._sites[site], self.name, self._ids_on(site))
 
     def live(self) -> dict[JobKey, Job]:
         """Recorded or not, the oldest first."""
@@ -64,8 +61,16 @@ class Additions:
                 hosts.setdefault(site, []).extend(self._sites[site].granted(job).hosts)
         return hosts
 
+    def await_late(self, site: SiteName) -> None:
+        for each in self.recorded:
+            if each.sent and each.site == site:
+                known = self._ids_on(site)
+                named.await_late(self._sites[site], self.name, known, each.sent, self._progress)
+
     def take_up(self) -> dict[JobKey, Job]:
         """Record the live jobs. One that was left in the queue starts now or is deleted."""
+        for site in self._sites:
+            self.await_late(site)
         live = self.live()
         self._record_found(live)
         for addition in self.recorded:
@@ -107,23 +112,16 @@ class Additions:
         for site in {each.site for each in additions}:
             named.end(self._sites[site], partial(self._all_but, site, spared))
 
+    def _ids_on(self, site: SiteName) -> list[int | None]:
+        return [each.job for each in self.recorded if each.site == site]
+
     def _all_but(self, site: SiteName, spared: Collection[JobKey]) -> list[Job]:
         return [job for job in self.unfinished(site) if (site, job.id) not in spared]
 
     def _submit(self, site: SiteName, submission: Submission) -> None:
         before = self.recorded
-        self._record([*before, Addition(site)])
-        try:
-            job_id = self._sites[site].submit(submission)
-        except ShortfallError:
-            raise
-        except ProvisionError:
-            # A failure that is no refusal may have queued the job all the same.
-            found: list[Job] = []
-            with suppress(ProvisionError):
-                found = self._all_but(site, {each.key for each in before})
-            if not (job_id := max((job.id for job in found if not job.is_ending), default=0)):
-                raise
+        self._record([*before, Addition(site, sent=datetime.now(UTC))])
+        job_id = named.submit(self._sites[site], submission, self._ids_on(site), self._progress)
         self._record([*before, Addition(site, job_id)])
 
     def _start(self, addition: Addition) -> Job:

@@ -2,7 +2,6 @@
 
 import re
 import ssl
-import time
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +12,7 @@ from pydantic import ConfigDict, model_validator
 
 from provision.collection import releases
 from provision.errors import InputError, ProvisionError
+from provision.processes import pause
 from provision.remote.shell import UnreachableError
 from provision.schema import Model, load
 
@@ -89,7 +89,7 @@ class Api:
             except (UnreachableError, RefusedError) as error:
                 if isinstance(error, RefusedError) and error.status < 500 and error.status != 429:
                     raise
-                time.sleep(0.25 * 3**attempt)
+                pause(0.25 * 3**attempt)
         return self._send("GET", path, params=query).json()
 
     def items(self, path: str, **query: object) -> Iterator[Mapping[str, Any]]:

@@ -12,9 +12,9 @@ from provision.nodes import Host
 from provision.placement import Demand, Distribution, Resources, assign, slots
 from provision.placement.slots import Booking, Need, Span
 from provision.providers.base import Order, require_memory
-from provision.providers.testbed import policy
+from provision.providers.testbed import named, policy
 from provision.providers.testbed.fitting import Fit, Hardware
-from provision.providers.testbed.jobs import Jobs, job_name
+from provision.providers.testbed.jobs import Jobs
 from provision.providers.testbed.keys import TestbedSpec
 from provision.providers.testbed.request import Part, resource_request, unchecked_parts
 from provision.providers.testbed.site import SiteName, Sites, SlotTakenError, Submission
@@ -197,7 +197,7 @@ class Booker:
         spec = self._spec
         types = [*["deploy"] * bool(spec.image), *["exotic"] * fit.exotic, *spec.types]
         return Submission(
-            name=job_name(self._order),
+            name=named.first_name(self._order.name),
             request=self._request(site, [part for part, _ in fit.parts]),
             types=list(dict.fromkeys(types)),
             queue=spec.queue,

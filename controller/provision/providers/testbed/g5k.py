@@ -2,9 +2,9 @@
 
 import getpass
 import socket
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
@@ -39,6 +39,7 @@ from provision.schema.times import clock
 from provision.schema.values import File, Label, matching
 
 Fields = Mapping[str, Any]
+_UNDER_WAY = ("waiting", "processing")
 
 
 class G5kSpec(TestbedSpec):
@@ -89,6 +90,8 @@ class G5kSpec(TestbedSpec):
 
 
 class ApiSite(Site):
+    lag = timedelta(seconds=60)
+
     def __init__(self, api: Api, name: str, gateway: Route | None) -> None:
         self._api = api
         self._name = name
@@ -136,12 +139,16 @@ class ApiSite(Site):
         ]
         return lambda span: [b for b in bookings if b.begin < span.end and b.end > span.begin]
 
+    def own_jobs(self) -> list[Job]:
+        states = "waiting,hold,launching,running,suspended,resuming,finishing"
+        return list(map(_job, self._api.items(f"{self._root}/jobs", user=self.login, state=states)))
+
     def unfinished_jobs(self, name: str) -> list[Job]:
         # Not by `state`: that filter misses a job that is being launched.
         listed = self._api.items(f"{self._root}/jobs", user=self.login, name=name)
         unfinished = [job for job in map(_job, listed) if job.name == name and not job.has_ended]
         # The list may lack a waiting job's planned start.
-        return [job for each in unfinished if (job := self.job(each.id)) and not job.has_ended]
+        return [job for each in unfinished if (job := self.job(each.id))]
 
     def job(self, job_id: int) -> Job | None:
         try:
@@ -167,7 +174,8 @@ class ApiSite(Site):
         try:
             job = self._api.post(f"{self._root}/jobs", {k: v for k, v in body.items() if v})
         except RefusedError as error:
-            unsure = UnreachableError(str(error)) if error.status >= 500 else error
+            # Past 500 it is a proxy that speaks, and the server may still be at work.
+            unsure = UnreachableError(str(error)) if error.status > 500 else error
             raise refusal_in(error.text, submission.request) or unsure from None
         return int(job["uid"])
 
@@ -203,14 +211,14 @@ class ApiSite(Site):
                 raise
 
     def deploy(
-        self, hosts: Sequence[str], image: str, key: str, vlan: int | None
+        self, cluster: str, hosts: Sequence[str], image: str, key: str, vlan: int | None
     ) -> dict[str, str]:
         body = {"nodes": hosts, "environment": image, "key": key} | ({"vlan": vlan} if vlan else {})
         path = f"{self._root}/deployments"
         path += f"/{self._api.post(path, body)['uid']}"
         for _ in patiently(DEPLOY_SECONDS):
             deployment = self._api.get(path)
-            if deployment["status"] not in ("waiting", "processing"):
+            if deployment["status"] not in _UNDER_WAY:
                 break
         else:
             raise ProvisionError(f"{path} has not ended after {DEPLOY_SECONDS} s")
@@ -222,6 +230,15 @@ class ApiSite(Site):
             for host in hosts
             if results.get(host, {}).get("state") != "OK"
         }
+
+    def is_deploying(self, cluster: str, hosts: Collection[str]) -> bool:
+        return any(
+            not set(deployment["nodes"]).isdisjoint(hosts)
+            for status in _UNDER_WAY
+            for deployment in self._api.items(
+                f"{self._root}/deployments", user=self.login, status=status
+            )
+        )
 
     def deployed_since(self, moment: datetime) -> set[str]:
         newest_first = self._api.items(f"{self._root}/deployments", user=self.login)
@@ -268,4 +285,5 @@ def _job(fields: Fields) -> Job:
         starts=datetime.fromtimestamp(_start(fields), UTC) if _start(fields) else None,
         walltime=int(fields.get("walltime", 0)),
         message=fields.get("message", ""),
+        events=[event.get("type") for event in fields.get("events") or ()],
     )

@@ -2,7 +2,7 @@
 
 import time
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import compress
@@ -11,8 +11,11 @@ from typing import Any
 from provision.errors import ProvisionError
 from provision.nodes import Host
 from provision.placement import Resources, assign
+from provision.processes import pause
 from provision.providers.base import Addition, Order, Reservation
+from provision.providers.testbed.kadeploy import DEPLOY_SECONDS
 from provision.providers.testbed.site import SiteName, Sites
+from provision.providers.testbed.waiting import patiently
 from provision.remote.shell import Shell, UnreachableError, in_parallel
 from provision.remote.ssh import Ssh
 
@@ -36,6 +39,7 @@ class Imaging:
 
     def all(self, hosts: list[Host]) -> dict[str, str]:
         """Image the hosts, and return why each of those that failed did."""
+        self._await_earlier(hosts)
         self._mark(hosts, adopted=False)
         return self._deploy(hosts, imaged=set(), attempts=ATTEMPTS)
 
@@ -43,6 +47,7 @@ class Imaging:
         """Likewise, sparing a node that we imaged even if it does not answer just now."""
         imaged = set(self.reservation.imaged)
         unknown = [host for host in hosts if host.name not in imaged]
+        self._await_earlier(unknown)
         imaged |= {host.name for host in compress(unknown, in_parallel(self._is_stamped, unknown))}
         self._record(imaged)
         lacking = [host for host in hosts if host.name not in imaged]
@@ -56,6 +61,17 @@ class Imaging:
         # Unless their job is new, these have failed before, and each attempt takes minutes.
         have_failed = imaged and all(self._job_of(host).imaging_began for host in lacking)
         return failures | self._deploy(lacking, imaged, attempts=1 if have_failed else ATTEMPTS)
+
+    def _await_earlier(self, hosts: list[Host]) -> None:
+        """An interruption leaves Kadeploy at work, and a node's stamp may be about to go."""
+
+        def is_deploying() -> bool:
+            names, sites = {host.name for host in hosts}, {host.site for host in hosts}
+            return any(self.sites[site].is_deploying(self.order.name, names) for site in sites)
+
+        if is_deploying():
+            with self.order.progress.phase("Waiting for an earlier imaging to end"):
+                all(is_deploying() for _ in patiently(DEPLOY_SECONDS))
 
     def _job_of(self, host: Host) -> Reservation | Addition:
         held = self.reservation
@@ -92,29 +108,33 @@ class Imaging:
                     f"{len(hosts)} to image, attempt {attempt} of {attempts}"
                 )
                 failures = self._attempt(hosts)
-                imaged |= {host.name for host in hosts} - failures.keys()
-                self._record(imaged)
+                wiped = {host.name for host in hosts} - failures.keys()
+                imaged |= wiped
+                self._record(imaged, wiped)
                 if not (hosts := [host for host in hosts if host.name in failures]):
                     break
         return failures
 
     def _attempt(self, hosts: list[Host]) -> dict[str, str]:
-        key = self.ssh.public_key()
+        key, routes = self.ssh.public_key(), {h.name: h.route for h in hosts if h.route}
+        for route in routes.values():
+            # Kadeploy would not refuse a node that another of the user's jobs holds by now.
+            self.ssh.admit(route)
 
         def deploy(site: SiteName) -> dict[str, str]:
             names = [host.name for host in hosts if host.site == site]
-            return self.sites[site].deploy(names, self.image, key, self.vlan)
+            return self.sites[site].deploy(self.order.name, names, self.image, key, self.vlan)
 
         failures = dict(ChainMap(*in_parallel(deploy, {host.site for host in hosts})))
         booting = [host for host in hosts if host.name not in failures]
         for host in booting:
-            self.ssh.unpin(host.alias or host.name)
+            self.ssh.unpin(routes[host.name])
         silent = zip(booting, in_parallel(self._stamp, booting), strict=True)
         return failures | {host.name: reason for host, reason in silent if reason}
 
-    def _record(self, imaged: set[str]) -> None:
+    def _record(self, imaged: set[str], wiped: Collection[str] = ()) -> None:
         names = tuple(sorted(imaged))
-        self.order.ledger.book(replace(self.reservation, image=self.image, imaged=names))
+        self.order.ledger.book(replace(self.reservation, image=self.image, imaged=names), wiped)
 
     def _stamp_text(self, host: Host) -> str:
         # Left on the node, it outlives a loss of our own state.
@@ -135,6 +155,6 @@ class Imaging:
             except UnreachableError as error:
                 if time.monotonic() > deadline:
                     return f"it was imaged, but we {error}"
-                time.sleep(1)
+                pause(1)
             else:
                 return None

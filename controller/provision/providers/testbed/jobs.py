@@ -1,12 +1,12 @@
 """A cluster's first job on each of its sites, kept in step with our record of them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from provision.errors import InputError, ProvisionError, ShortfallError
+from provision.errors import InputError, ProvisionError
 from provision.providers.base import Addition, Lease, Order, Reservation
 from provision.providers.testbed import named
 from provision.providers.testbed.additions import Additions
@@ -26,10 +26,6 @@ class Extension:
     ends: datetime | None
 
 
-def job_name(order: Order) -> str:
-    return f"provision-{order.name}"
-
-
 def first_end(jobs: Iterable[Job]) -> datetime | None:
     return min((job.ends for job in jobs if job.ends), default=None)
 
@@ -39,25 +35,35 @@ class Jobs:
         """`blank` is the record before it has a job, and `adopt` a job that the user made."""
         self._ledger = order.ledger
         self._progress = order.progress
-        self._name = job_name(order)
+        self._name = named.first_name(order.name)
         self._sites = sites
         self._blank = blank
         self._adopt = adopt
+        self._seen: dict[SiteName, Job] = {}
         # Beside a job that the user made, we submit none.
         self.additions = Additions(order, {} if adopt else sites)
 
     def live(self) -> dict[SiteName, Job]:
         """On each site that has any, the recorded job or else the oldest."""
+        return self._live_among(self._listed())
+
+    def _listed(self) -> dict[SiteName, list[Job]]:
+        return {site: self._unfinished(site) for site in self._sites}
+
+    def _live_among(self, listed: Mapping[SiteName, Sequence[Job]]) -> dict[SiteName, Job]:
         found = {}
-        for site in self._sites:
-            jobs = [job for job in self._unfinished(site) if not job.is_ending]
-            if jobs:
+        for site, every in listed.items():
+            if jobs := [job for job in every if not job.is_ending]:
                 found[site] = min(jobs, key=lambda job: (job.id != self._recorded(site), job.id))
+        self._seen = found
         return found
 
     def take_up(self) -> bool:
         """Record the live jobs if every site has one, and say whether it has."""
-        jobs, held = self.live(), self._ledger.reservation
+        for site in self._sites:
+            self._await_late(site)
+        listed, held = self._listed(), self._ledger.reservation
+        jobs = self._live_among(listed)
         if len(jobs) < len(self._sites):
             if self._adopt:
                 raise InputError(
@@ -69,10 +75,15 @@ class Jobs:
                     f"the cluster has no job on {bare}, but still has one on another site",
                     hint="Run `provision down` first.",
                 )
-            # What an interrupted booking left, or what has outlived the first job.
-            if jobs or self.additions.live():
+            # What an interrupted booking or `down` left, or what has outlived the first job.
+            if any(listed.values()) or self.additions.live():
                 self.release()
             return False
+        for site, job in jobs.items():
+            for twin in (each for each in listed[site] if each != job and not each.is_ending):
+                self._progress.warn(
+                    f"job {twin.id} is this cluster's too, and idle; `provision down` ends both"
+                )
         if not self._are_recorded(jobs):
             is_ours = self._adopt or (held is not None and held.job is None)
             is_running = any(job.is_running for job in jobs.values())
@@ -81,34 +92,58 @@ class Jobs:
 
     def submit(self, submissions: Mapping[SiteName, Submission]) -> None:
         """On every site or on none."""
-        self._book({})
+        self._book({}, sent=datetime.now(UTC))
         ids: dict[SiteName, int] = {}
         try:
             for site, submission in submissions.items():
-                ids[site] = self._sites[site].submit(submission)
+                ids[site] = named.submit(self._sites[site], submission, (), self._progress)
         except ProvisionError as error:
             # The first failure says more than one in clearing up, which leaves the record.
             with suppress(ProvisionError):
-                self._clear_up_after(error)
+                self._end(ids)
+                # Without an answer, a job may yet appear.
+                if not isinstance(error, UnreachableError):
+                    self._ledger.book(None)
             raise
         self._book(ids)
+        self._yield_to_older(ids)
 
-    def _clear_up_after(self, failure: ProvisionError) -> None:
-        if len(self._sites) > 1:
-            self.release()
-        # A failure that is no refusal may have queued a job all the same.
-        elif not isinstance(failure, ShortfallError) and self.take_up():
-            return
-        # Without an answer, one may yet appear.
-        if not isinstance(failure, UnreachableError):
+    def _yield_to_older(self, ids: Mapping[SiteName, int]) -> None:
+        """Our lock does not reach the user's other machines."""
+        listed = self._listed()
+        older = [j.id for s in ids for j in listed[s] if j.id < ids[s] and not j.is_ending]
+        if older:
+            self._end(ids)
             self._ledger.book(None)
+            raise ProvisionError(
+                f"another `up` has just submitted job {older[0]} for this cluster, "
+                "so ours was deleted",
+                hint="Once that one has finished, `provision up` takes its job up.",
+            )
+
+    def _end(self, ids: Mapping[SiteName, int]) -> None:
+        for site, job_id in ids.items():
+            named.end(self._sites[site], partial(self._only, site, job_id))
+
+    def _only(self, site: SiteName, job_id: int) -> list[Job]:
+        return [job for job in self._unfinished(site) if job.id == job_id]
+
+    def _await_late(self, site: SiteName) -> None:
+        held = self._ledger.reservation
+        if held and held.sent:
+            named.await_late(self._sites[site], self._name, (), held.sent, self._progress)
 
     def wait_until_running(self) -> dict[SiteName, Job]:
         for _ in patiently():
-            jobs = self.live()
+            listed = self._listed()
+            jobs = self._live_among(listed)
             waiting = next((job for job in jobs.values() if not job.is_running), None)
+            for site in self._sites:
+                if not listed[site]:
+                    raise self._give_up(site)
+            # OAR may resubmit one that is ending.
             if len(jobs) < len(self._sites):
-                raise self._give_up(next(site for site in self._sites if site not in jobs))
+                continue
             if not waiting:
                 break
             start = waiting.starts and f"{waiting.starts.astimezone():%a %d %b %H:%M}"
@@ -123,15 +158,21 @@ class Jobs:
         """And the additional jobs that have ended."""
         jobs = self.live()
         added = self.additions.live() if self.additions.recorded else {}
-        ended, every = self.additions.ended(added), [*jobs.values(), *added.values()]
-        if not every:
-            return None, ended
+        return self._lease(jobs, added), self.additions.ended(added)
+
+    def last_lease(self) -> Lease | None:
+        is_current = len(self._seen) == len(self._sites) and self._are_recorded(self._seen)
+        return self._lease(self._seen, {}) if is_current else None
+
+    def _lease(self, jobs: Mapping[SiteName, Job], added: Mapping[JobKey, Job]) -> Lease | None:
+        if not (every := [*jobs.values(), *added.values()]):
+            return None
         whole = len(jobs) == len(self._sites)
         # Under another id, as after a resubmission, the nodes that we recorded are not its nodes.
         running = self._are_recorded(jobs) and all(job.is_running for job in jobs.values())
         starts = max((job.starts for job in jobs.values() if job.starts), default=None)
         ends = first_end([*jobs.values(), *(job for job in added.values() if job.is_running)])
-        return Lease(every[0].id, whole and running, starts, ends, whole), ended
+        return Lease(every[0].id, whole and running, starts, ends, whole)
 
     def extend(self, seconds: int) -> Extension:
         """All the jobs aim at one end, which evens out what an earlier extension left uneven."""
@@ -164,6 +205,8 @@ class Jobs:
         failures = []
         for site in self._sites:
             try:
+                self._await_late(site)
+                self.additions.await_late(site)
                 named.end(self._sites[site], partial(self._all_on, site))
             except ProvisionError as error:
                 failures.append(error)
@@ -190,10 +233,12 @@ class Jobs:
     def _are_recorded(self, jobs: Mapping[SiteName, Job]) -> bool:
         return all(job.id == self._recorded(site) for site, job in jobs.items())
 
-    def _book(self, ids: Mapping[SiteName, int], *, adopted: bool = False) -> None:
+    def _book(
+        self, ids: Mapping[SiteName, int], *, adopted: bool = False, sent: datetime | None = None
+    ) -> None:
         sites = {site: ids.get(site) for site in self._sites if site}
         first = next(iter(ids.values()), None)
-        self._ledger.book(replace(self._blank, job=first, sites=sites, adopted=adopted))
+        self._ledger.book(replace(self._blank, job=first, sites=sites, adopted=adopted, sent=sent))
 
     def _give_up(self, site: SiteName) -> ProvisionError:
         details, job_id = "", self._recorded(site)

@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from provision.errors import InputError, ProvisionError
+from provision.providers.testbed import turns
 from provision.remote.shell import Shell
 from provision.schema.values import is_url
 
@@ -35,8 +36,12 @@ def deployed_since(shell: Shell, moment: datetime) -> set[str]:
     return set(shell.output(script, f"{moment.timestamp():.0f}").split())
 
 
+def is_deploying(shell: Shell, cluster: str) -> bool:
+    return turns.is_taken(shell, f"imaging-{cluster}")
+
+
 def deploy(
-    shell: Shell, hosts: Sequence[str], image: str, key: str, vlan: int | None
+    shell: Shell, cluster: str, hosts: Sequence[str], image: str, key: str, vlan: int | None
 ) -> dict[str, str]:
     """Image the hosts, and return why each of those that failed did."""
     options, description = ["--vlan", str(vlan)] if vlan else [], ""
@@ -48,11 +53,12 @@ def deploy(
         name, _, owner = image.partition("@")
         options += ["-e", name, *(["-u", owner] if owner else [])]
 
-    done = shell.run(
-        _SCRIPT, key, "\n".join(hosts), *options, stdin=description, timeout=DEPLOY_SECONDS
+    arguments = key, "\n".join(hosts), *options
+    done = turns.run(
+        shell, f"imaging-{cluster}", _SCRIPT, *arguments, stdin=description, timeout=DEPLOY_SECONDS
     )
     if done.returncode:
-        cause = done.stderr.strip() or done.stdout.strip()
+        cause = "\n".join((done.stdout + done.stderr).strip().splitlines()[-10:])
         if done.returncode == _UNKNOWN_ENVIRONMENT:
             raise InputError(
                 f"Kadeploy cannot use the image {image}: {cause}",

@@ -1,12 +1,68 @@
-"""Find the user's jobs by their name, and see them to their end."""
+"""Find the user's jobs by their name, from their submission to their end."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Collection, Iterable
+from datetime import UTC, datetime
 
-from provision.errors import ProvisionError
-from provision.providers.testbed.site import Job, Site
+from provision.errors import InputError, ProvisionError, ShortfallError
+from provision.progress import Progress
+from provision.providers.testbed.site import Job, Site, Submission
 from provision.providers.testbed.waiting import patiently
+from provision.remote.shell import UnreachableError
 
 RELEASE_SECONDS = 300
+
+
+def first_name(cluster: str) -> str:
+    return f"provision-{cluster}"
+
+
+def further_name(cluster: str) -> str:
+    # No cluster's name has a plus sign, so no first job is called so.
+    return f"{first_name(cluster)}+more"
+
+
+def cluster_of(job: Job) -> str | None:
+    found = re.fullmatch(r"provision-([A-Za-z0-9][\w.-]*)(\+more)?", job.name or "")
+    return found[1] if found else None
+
+
+def submit(
+    site: Site, submission: Submission, known: Collection[int | None], progress: Progress
+) -> int:
+    """A failure that is no refusal may have queued the job all the same.
+
+    After an `UnreachableError` there may be a job. After any other, there is none.
+    """
+    try:
+        return site.submit(submission)
+    except (InputError, ShortfallError):
+        raise
+    except ProvisionError as error:
+        try:
+            job_id = _newcomer(site, submission.name, known)
+        except ProvisionError:
+            raise UnreachableError(str(error), hint=error.hint) from None
+        if not job_id:
+            raise
+        progress.warn(f"going on with job {job_id}, which was queued although {error}")
+        return job_id
+
+
+def await_late(
+    site: Site, name: str, known: Collection[int | None], sent: datetime, progress: Progress
+) -> None:
+    """Until a submission that got no answer has made its job, or no longer can."""
+    left = min(site.lag, sent + site.lag - datetime.now(UTC)).total_seconds()
+    for _ in patiently(left):
+        if left <= 0 or _newcomer(site, name, known):
+            return
+        progress.update("waiting to see if a submission that got no answer made a job")
+
+
+def _newcomer(site: Site, name: str, known: Collection[int | None]) -> int | None:
+    jobs = site.unfinished_jobs(name)
+    return max((job.id for job in jobs if not job.is_ending and job.id not in known), default=None)
 
 
 def unfinished(site: Site, name: str, recorded: Iterable[int | None]) -> list[Job]:

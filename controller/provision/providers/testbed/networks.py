@@ -45,6 +45,8 @@ def connect(
     answers = in_parallel(lambda host: attempt(host, _IS_UP, {}), hosts)
     lacking = [host for host, failure in zip(hosts, answers, strict=True) if failure]
     os_names: dict[str, str] = {}
+    for route in filter(None, (host.route for host in lacking)):
+        ssh.admit(route)
     for site, group in groupby(lacking, lambda host: host.site):
         sites[site].move([with_suffix(host.name, network.interface) for host in group], vlan)
         os_names |= {

@@ -3,7 +3,7 @@
 import json
 import re
 import socket
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Literal
@@ -12,7 +12,7 @@ from provision.errors import InputError, ProvisionError
 from provision.nodes import Host, Route
 from provision.placement.slots import Booking, Span
 from provision.providers.base import Order, Provider
-from provision.providers.testbed import kadeploy
+from provision.providers.testbed import kadeploy, named, turns
 from provision.providers.testbed.keys import Destination, TestbedSpec
 from provision.providers.testbed.provider import Testbed
 from provision.providers.testbed.site import (
@@ -31,6 +31,7 @@ from provision.schema.values import Label
 
 # A core, a disk or a VLAN, with its properties.
 Resource = Mapping[str, Any]
+_OWN_JOBS = 'oarstat --format 2 -f -J -u "$(id -un)"'
 
 
 class OarSpec(TestbedSpec):
@@ -130,12 +131,16 @@ class Frontend(Site):
 
         return bookings_in
 
+    def own_jobs(self) -> list[Job]:
+        return self._jobs(self.shell.output(_OWN_JOBS))
+
     def unfinished_jobs(self, name: str) -> list[Job]:
-        jobs = self._jobs('oarstat --format 2 -f -J -u "$(id -un)"')
+        jobs = self._jobs(turns.output_after(self.shell, name, _OWN_JOBS))
         return [job for job in jobs if job.name == name]
 
     def job(self, job_id: int) -> Job | None:
-        return next(iter(self._jobs('oarstat --format 2 -f -J -j "$1"', str(job_id))), None)
+        listing = self.shell.output('oarstat --format 2 -f -J -j "$1"', str(job_id))
+        return next(iter(self._jobs(listing)), None)
 
     def submit(self, submission: Submission) -> int:
         options = ["-n", submission.name, "-l", submission.request]
@@ -146,13 +151,13 @@ class Frontend(Site):
         if submission.start:
             epoch = f"{submission.start.timestamp():.0f}"
             options += ["-r", self.shell.output('date -d "@$1" "+%F %T"', epoch).strip()]
-        done = self.shell.run('oarsub "$@"', *options, HOLD)
+        done = turns.run(self.shell, submission.name, 'oarsub "$@"', *options, HOLD)
         job_id = re.search(r"^OAR_JOB_ID=(\d+)", done.stdout, re.MULTILINE)
         if done.returncode == 0 and job_id:
             return int(job_id[1])
-        answer = done.stdout + done.stderr
+        answer = (done.stdout + done.stderr).strip() or "the connection closed"
         raise refusal_in(answer, submission.request) or ProvisionError(
-            f"oarsub failed on {self.shell.name}: {done.stderr.strip() or answer}"
+            f"oarsub failed on {self.shell.name}: {answer}"
         )
 
     def granted(self, job: Job) -> Grant:
@@ -165,15 +170,18 @@ class Frontend(Site):
         self.shell.output('oarwalltime "$1" "+$2"', str(job.id), clock(seconds))
 
     def delete(self, job: Job) -> None:
-        done = self.shell.run('oardel "$1"', str(job.id))
+        done = turns.run(self.shell, _lock_of(job), 'oardel "$1"', str(job.id))
         already_killed = 6
         if done.returncode not in (0, already_killed):
-            raise ProvisionError(f"oardel {job.id} failed: {(done.stderr or done.stdout).strip()}")
+            raise ProvisionError(f"oardel {job.id} failed: {(done.stdout + done.stderr).strip()}")
 
     def deploy(
-        self, hosts: Sequence[str], image: str, key: str, vlan: int | None
+        self, cluster: str, hosts: Sequence[str], image: str, key: str, vlan: int | None
     ) -> dict[str, str]:
-        return kadeploy.deploy(self.shell, hosts, image, key, vlan)
+        return kadeploy.deploy(self.shell, cluster, hosts, image, key, vlan)
+
+    def is_deploying(self, cluster: str, hosts: Collection[str]) -> bool:
+        return kadeploy.is_deploying(self.shell, cluster)
 
     def deployed_since(self, moment: datetime) -> set[str]:
         return kadeploy.deployed_since(self.shell, moment)
@@ -186,9 +194,14 @@ class Frontend(Site):
     def _resources(self) -> list[Resource]:
         return list(json.loads(self.shell.output("oarnodes -J")).values())
 
-    def _jobs(self, script: str, *arguments: str) -> list[Job]:
-        # Where there is no job, there is no output at all.
-        found = json.loads(self.shell.output(script, *arguments).strip() or "{}")
+    def _jobs(self, listing: str) -> list[Job]:
+        try:
+            # Where there is no job, there is no output at all.
+            found = json.loads(listing.strip() or "{}")
+        except ValueError:
+            raise ProvisionError(
+                f"oarstat on {self.shell.name} did not answer in JSON: {listing.strip()[:200]}"
+            ) from None
         return [parse_job(job_id, fields) for job_id, fields in found.items()]
 
 
@@ -227,7 +240,13 @@ def parse_job(job_id: str, fields: Mapping[str, Any]) -> Job:
         starts=datetime.fromtimestamp(start, UTC) if start else None,
         walltime=int(fields.get("walltime") or 0),
         message=fields.get("message") or "",
+        events=[event.get("type") for event in fields.get("events") or ()],
     )
+
+
+def _lock_of(job: Job) -> str:
+    """The one that a look for the job awaits. A job made by hand may have any name."""
+    return job.name if job.name and named.cluster_of(job) else "other"
 
 
 def _by_host(resources: Iterable[Resource]) -> list[list[Resource]]:

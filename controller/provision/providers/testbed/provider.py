@@ -10,11 +10,12 @@ from provision.nodes import Host, Node, Route
 from provision.providers.base import Lease, Order, Provider, Reservation
 from provision.providers.testbed import disks, networks
 from provision.providers.testbed.booking import Booker, joined
+from provision.providers.testbed.fence import Fence, FencedSsh
 from provision.providers.testbed.growth import Growth
 from provision.providers.testbed.imaging import Imaging
 from provision.providers.testbed.jobs import Jobs, first_end
 from provision.providers.testbed.keys import TestbedSpec
-from provision.providers.testbed.parting import FencedSsh, Parting
+from provision.providers.testbed.parting import Parting
 from provision.providers.testbed.request import gateway_of, name_in_vlan
 from provision.providers.testbed.site import Job, JobKey, SiteName, Sites, Submission
 from provision.remote.shell import Shell, in_parallel
@@ -48,10 +49,12 @@ class Testbed(Provider):
         self._is_new_job = False
         # What `review` found that `up` would submit, if it could tell.
         self._reviewed: Mapping[SiteName, Submission] | None = None
+        self._fence = Fence(order.ledger, lambda: self.jobs.lease())
 
     @cached_property
     def ssh(self) -> FencedSsh:  # type: ignore[override]
-        return FencedSsh(self.order.folder, self._spec.key, self._spec.entrance)
+        spec = self._spec
+        return FencedSsh(self.order.folder, spec.key, spec.entrance, check=self._fence.check)
 
     @cached_property
     def sites(self) -> Sites:
@@ -70,7 +73,7 @@ class Testbed(Provider):
 
     @property
     def _parting(self) -> Parting:
-        return Parting(self.order, self.jobs.additions, self.ssh)
+        return Parting(self.order, self.jobs.additions, self.ssh, self._fence)
 
     def offer(self) -> None:
         return None
@@ -228,9 +231,9 @@ class Testbed(Provider):
         alias, via = name_in_vlan(host.name, vlan) if vlan else None, site.gateway
         if vlan and self._spec.vlan == "local":
             via = Route(gateway_of(host.name, vlan), site.login, via=via, transient=True)
-        route = Route(
-            alias or host.name, "root" if as_root else site.login, via=via, transient=True
-        )
+        login, held = "root" if as_root else site.login, self.order.ledger.reservation
+        job = held.job_of(host.name, host.site) if held else None
+        route = Route(alias or host.name, login, via=via, transient=True, job=job)
         # The node itself knows its memory best.
         return replace(host, route=route, alias=alias, address=alias, memory_mb=None)
 
@@ -312,10 +315,10 @@ class Testbed(Provider):
         return self._parting.trim(in_use)
 
     def lease(self) -> Lease | None:
-        """Every command asks this before it touches a node, so this is where lost ones show."""
-        lease, ended = self.jobs.lease()
-        self._parting.fence_off(ended)
-        return lease
+        return self._fence.look()
+
+    def last_lease(self) -> Lease | None:
+        return self.jobs.last_lease()
 
     def release(self) -> None:
         self.jobs.release()

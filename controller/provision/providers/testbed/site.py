@@ -24,6 +24,8 @@ class Job:
     starts: datetime | None
     walltime: int
     message: str
+    # The types of its events.
+    events: Collection[str] = ()
 
     @property
     def is_running(self) -> bool:
@@ -31,7 +33,9 @@ class Job:
 
     @property
     def is_ending(self) -> bool:
-        return self.has_ended or self.state.lower() in ("finishing", "toerror")
+        # For some seconds after `oardel`, only an event tells.
+        is_doomed = "FRAG_JOB_REQUEST" in self.events
+        return is_doomed or self.has_ended or self.state.lower() in ("finishing", "toerror")
 
     @property
     def has_ended(self) -> bool:
@@ -101,6 +105,9 @@ def refusal_in(answer: str, request: str) -> ProvisionError | None:
 
 
 class Site(ABC):
+    # How long a submission whose caller has gone may take to show among the jobs.
+    lag = timedelta()
+
     @property
     @abstractmethod
     def login(self) -> str: ...
@@ -133,8 +140,15 @@ class Site(ABC):
         """
 
     @abstractmethod
+    def own_jobs(self) -> list[Job]:
+        """The user's unfinished ones, for a listing: one may be missing for a moment."""
+
+    @abstractmethod
     def unfinished_jobs(self, name: str) -> list[Job]:
-        """The user's own. OAR keeps the name when it resubmits a job."""
+        """The user's own. OAR keeps the name when it resubmits a job.
+
+        One that ends during the call stays in the list, as its successor may not be there yet.
+        """
 
     @abstractmethod
     def job(self, job_id: int) -> Job | None: ...
@@ -155,9 +169,13 @@ class Site(ABC):
 
     @abstractmethod
     def deploy(
-        self, hosts: Sequence[str], image: str, key: str, vlan: int | None
+        self, cluster: str, hosts: Sequence[str], image: str, key: str, vlan: int | None
     ) -> dict[str, str]:
         """Image the hosts, and return why each of those that failed did."""
+
+    @abstractmethod
+    def is_deploying(self, cluster: str, hosts: Collection[str]) -> bool:
+        """Whether an earlier `deploy` is still going on, as it does without its caller."""
 
     @abstractmethod
     def deployed_since(self, moment: datetime) -> set[str]:

@@ -1,0 +1,77 @@
+"""Keep every connection off the nodes that may have passed to someone else."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from provision.errors import ProvisionError
+from provision.nodes import Route
+from provision.providers.base import Addition, Lease, Ledger
+from provision.remote.shell import UnreachableError
+from provision.remote.ssh import Ssh
+
+# How long the scheduler's word holds, and how long once the job's time is up.
+TRUST_SECONDS = 30
+OVERTIME_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class FencedSsh(Ssh):
+    check: Callable[[Route], None] = field(kw_only=True, compare=False)
+
+    def admit(self, route: Route) -> None:
+        if route.transient:
+            self.check(route)
+
+
+class Fence:
+    def __init__(
+        self, ledger: Ledger, ask: Callable[[], tuple[Lease | None, Sequence[Addition]]]
+    ) -> None:
+        """`ask` gives the lease, and the additional jobs that have ended."""
+        self._ledger = ledger
+        self._ask = ask
+        self._lock = threading.Lock()
+        self._lease: Lease | None = None
+        self._ended: Sequence[Addition] = ()
+        self._asked_about: object = None
+        self._asked_at = 0.0
+
+    def look(self) -> Lease | None:
+        self._lease, self._ended = self._ask()
+        self._asked_about, self._asked_at = self._jobs, time.time()
+        return self._lease
+
+    def check(self, route: Route) -> None:
+        with self._lock:
+            self._refresh()
+        ledger = self._ledger
+        if not (self._lease and self._lease.running):
+            job = ledger.reservation and ledger.reservation.job
+            raise ProvisionError(f"job {job} has ended, so its nodes are no longer ours")
+        names = {node.name for node in (*ledger.nodes, *ledger.former) if node.host.route == route}
+        for addition in self._ended:
+            if names.intersection(addition.hosts):
+                raise UnreachableError(
+                    f"job {addition.job} has ended, so {route.host} is no longer ours; "
+                    "`provision up` replaces it"
+                )
+
+    @property
+    def _jobs(self) -> object:
+        held = self._ledger.reservation
+        return held and (held.job, held.sites, [each.key for each in held.additions])
+
+    def _refresh(self) -> None:
+        now, ends = time.time(), self._lease and self._lease.ends
+        is_known, is_overtime = self._asked_about == self._jobs, ends and now >= ends.timestamp()
+        if is_known and now < self._asked_at + (OVERTIME_SECONDS if is_overtime else TRUST_SECONDS):
+            return
+        try:
+            self.look()
+        except ProvisionError:
+            # Within its walltime, a job outlives a scheduler that does not answer.
+            if is_overtime or not is_known:
+                raise
+            self._asked_at = time.time()

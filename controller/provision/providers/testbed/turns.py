@@ -1,0 +1,44 @@
+"""Commands on a frontend that outlast their caller, and hold a lock for the next one to await.
+
+Otherwise a `down` straight after an interrupted `up` could look for the job before OAR has it.
+"""
+
+import subprocess
+
+from provision.remote.shell import Shell
+
+# Past this, the holder has done its part or never will.
+WAIT_SECONDS = 60
+
+_LOCK = 'lock="$HOME/.local/state/provision/locks/$1"; shift'
+# A full home or a frontend without flock must not stand in the way of `oardel`.
+_TAKE = f"""
+{_LOCK}
+{{ mkdir -p "${{lock%/*}}" && touch "$lock" && command exec 9<> "$lock" &&
+    flock -w {WAIT_SECONDS} 9; }} 2> /dev/null
+# This fails if the caller has gone meanwhile, whose successor may have seen the lock free.
+echo || exit
+trap '' HUP PIPE TERM
+said=$(work "$@" 2>&1)
+status=$?
+printf '%s\\n' "$said"
+exit $status
+"""
+
+
+def run(
+    shell: Shell, lock: str, script: str, *arguments: str, stdin: str = "", timeout: float = 300
+) -> subprocess.CompletedProcess[str]:
+    """The script's errors come in `stdout` too."""
+    whole = f"work() {{\n{script}\n}}\n{_TAKE}"
+    return shell.run(whole, lock, *arguments, stdin=stdin, timeout=timeout)
+
+
+def output_after(shell: Shell, lock: str, script: str) -> str:
+    wait = f'[ ! -e "$lock" ] || flock -s -w {WAIT_SECONDS} "$lock" true 2> /dev/null'
+    return shell.output(f"{_LOCK}\n{wait}\n{script}", lock)
+
+
+def is_taken(shell: Shell, lock: str) -> bool:
+    script = f'{_LOCK}\n[ ! -e "$lock" ] || flock -s -n -E 75 "$lock" true'
+    return shell.run(script, lock).returncode == 75
