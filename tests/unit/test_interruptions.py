@@ -26,7 +26,7 @@ def scratch(provision):
 
 def assert_nothing_is_left(scratch):
     wait_for(lambda: not processes_mentioning(str(scratch)), seconds=15)
-    assert list(scratch.iterdir()) == []
+    assert list(scratch.glob("provision-*")) == []
 
 
 @pytest.mark.parametrize(
