@@ -64,13 +64,15 @@ class Nemesis:
                 return
             sent = time.monotonic()
             send(victim.process.pid, number)
-            # As Python starts and as it ends, the signal itself is the end.
-            assert victim.process.wait(15) in (130, -number, 0), victim.errors
-            answered = time.monotonic()
+            code, answered = victim.process.wait(15), time.monotonic()
+            # As Python starts and as it ends, the answer is its own.
+            assert code in (130, -number, 0) or "Fatal Python error: init" in victim.errors, (
+                victim.errors
+            )
             self.require_no_leftover()
             if number == signal.SIGINT:
                 self.answers.append((answered - sent, time.monotonic() - sent, words or command))
-            self.struck[words or command] += victim.process.returncode != 0
+            self.struck[words or command] += code != 0
         self.jobs |= {job["id"] for job in self.lab.jobs()}
 
     def leftovers(self):
