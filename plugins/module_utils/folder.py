@@ -6,7 +6,7 @@ import glob
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Iterable, Mapping
 
 from . import firewall, system
 from .files import read_record, write_record
@@ -45,18 +45,30 @@ def stored(record: Mapping[str, Any]) -> list[Path]:
     return [Path(path) for pattern in patterns for path in glob.glob(pattern)]  # noqa: PTH207
 
 
+def filled(base_dir: str, product: str) -> list[str]:
+    """The patterns of the places where a product's data now is, logs and caches aside."""
+    exports = read_record(deployment(base_dir, product)).get("exports", {})
+    return _matching(exports.get("vital_patterns", exports.get("data_patterns", ())))
+
+
 def note_data(base_dir: str, product: str) -> None:
     """The mark lies outside the data, so that it tells a loss from a first start."""
-    if _has_data(base_dir, product):
-        write_record(_mark(base_dir, product), {})
+    if patterns := filled(base_dir, product):
+        write_record(_mark(base_dir, product), {"patterns": patterns})
 
 
-def has_lost_data(base_dir: str, product: str) -> bool:
-    return _mark(base_dir, product).exists() and not _has_data(base_dir, product)
+def has_had_data(base_dir: str, product: str) -> bool:
+    return _mark(base_dir, product).exists()
 
 
-def _has_data(base_dir: str, product: str) -> bool:
-    return bool(stored(read_record(deployment(base_dir, product))))
+def left_behind(base_dir: str, product: str) -> list[str]:
+    """The patterns of data that is still there, although the settings no longer name its place."""
+    earlier = _matching(read_record(_mark(base_dir, product)).get("patterns", ()))
+    return sorted(set(earlier).difference(filled(base_dir, product)))
+
+
+def _matching(patterns: Iterable[str]) -> list[str]:
+    return [pattern for pattern in patterns if any(glob.iglob(pattern))]  # noqa: PTH207
 
 
 def _mark(base_dir: str, product: str) -> Path:

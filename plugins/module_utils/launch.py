@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import signal
 import socket
 from pathlib import Path
 from typing import Any, Mapping
@@ -26,15 +27,34 @@ def start(
     for daemon in daemons:
         spec = deployment["daemons"][daemon.name]
         setups = [setup for step in steps for setup in spec.get(step, ())]
-        for setup in setups:
-            if (had or in_use) and "once" in setup and not Path(setup["creates"]).exists():
-                raise DaemonError(setup["once"])
-        if "bereft" in spec and folder.has_lost_data(base_dir, daemon.product):
-            raise DaemonError(spec["bereft"])
+        if spec["holds_data"]:
+            _require_data(base_dir, daemon, spec, in_use=bool(had) or in_use)
         _require_ports(daemon, spec)
         daemon.start(spec, setups, () if had else spec.get("first_start", ()))
         if spec["holds_data"]:
             write_record(record, {"version": version})
+            folder.note_data(base_dir, daemon.product)
+
+
+def wake(daemons: list[Daemon]) -> None:
+    """Any of them may have been sent SIGSTOP."""
+    for process in filter(None, (daemon.process for daemon in daemons)):
+        process.send(signal.SIGCONT)
+
+
+def _require_data(base_dir: str, daemon: Daemon, spec: Mapping[str, Any], *, in_use: bool) -> None:
+    if patterns := folder.left_behind(base_dir, daemon.product):
+        place = patterns[0].partition("/*")[0]
+        raise DaemonError(
+            f"{daemon.name} would start without the data in {place}, which the settings no longer "
+            "name. Undo that change, or stop the service and move the data too."
+        )
+    had_data = folder.has_had_data(base_dir, daemon.product)
+    for setup in spec.get("setup", ()):
+        if (had_data or in_use) and "once" in setup and not Path(setup["creates"]).exists():
+            raise DaemonError(setup["once"])
+    if "bereft" in spec and had_data and not folder.filled(base_dir, daemon.product):
+        raise DaemonError(spec["bereft"])
 
 
 def _require_ports(daemon: Daemon, spec: Mapping[str, Any]) -> None:

@@ -33,6 +33,7 @@ def start(base_dir: str, product: str, names: list[str]) -> list[str]:
         # `status` names a node that has none.
         with suppress(firewall.NoFirewallError):
             firewall.admit(base_dir, product, deployment["firewall"])
+    launch.wake(_daemons(base_dir, product, names))
     launch.start(base_dir, deployment, dead)
     launch.describe(deployment, dead)
     return [each.name for each in dead]

@@ -6,6 +6,7 @@ import os
 import pwd
 import resource
 import secrets
+import signal
 import subprocess
 import time
 from contextlib import suppress
@@ -151,6 +152,9 @@ def stop(daemons: list[Daemon], grace: float = STOP_GRACE) -> None:
     """Stop the daemons together, then whatever they had started."""
     processes = [process for process in (daemon.process for daemon in daemons) if process]
     units = [daemon.unit for daemon in daemons if daemon.unit]
+    for process in processes:
+        # One that was sent SIGSTOP could not hear the request.
+        process.send(signal.SIGCONT)
     for unit in units:
         unit.begin_to_stop()
     end(processes, grace)

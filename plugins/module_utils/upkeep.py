@@ -42,6 +42,11 @@ def data_versions(base_dir: str) -> dict[str, str]:
     return folder.data_versions(base_dir)
 
 
+def holdings(base_dir: str) -> list[str]:
+    """The products that have data here."""
+    return [product for product in folder.products(base_dir) if folder.filled(base_dir, product)]
+
+
 def stop(base_dir: str, keep: list[list[str]], grace: float = STOP_GRACE) -> bool:
     """Stop every daemon but the products and names in `keep`; say if the node holds any files."""
     _stop_all_but(base_dir, keep, grace)

@@ -108,6 +108,7 @@ def main() -> None:
         ]
         os.umask(0o022)
         if not module.check_mode:
+            launch.wake(ours)
             stop(unwanted + stale)
         guarded = guard(module)
         if not module.check_mode:

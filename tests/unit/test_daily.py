@@ -55,7 +55,7 @@ def test_files_are_cut_between_blocks_and_every_byte_is_sent_once(sizes, workers
 def test_secrets_are_found_by_key_in_options_and_in_urls(tmp_path):
     settings = {
         "fs.s3a.secret.key": "one&1",
-        "options": ["-Dx=1 -Djavax.net.ssl.keyStorePassword=two22"],
+        "options": ["-Dx=1 -Djavax.net.ssl.keyStorePassword='two22'"],
         "url": "jdbc:db://me:three@host/db",
         "initial_token": "12345",
         "use.password": True,

@@ -259,3 +259,14 @@ def test_named_nodes_give_the_count_and_a_filter_may_quote_anything_plain(read):
 def test_a_services_own_java_wins(read):
     spec = read(BARE + "services: {java: {version: 17}, hadoop: {version: 3.3.6, java: 11}}")
     assert spec.services.hadoop.java == "11"
+
+
+@pytest.mark.parametrize(
+    "keys",
+    ["config: {spark-defaults: {spark.authenticate: false}}", "files: {spark-defaults.conf: mine}"],
+)
+def test_only_secure_turns_authentication_off(read, tmp_path, keys):
+    (tmp_path / "mine").write_text("spark.authenticate false")
+    with pytest.raises(InputError, match="`secure` sets this"):
+        read(BARE + f"services: {{spark: {{{keys}}}}}")
+    assert not read(BARE + f"services: {{spark: {{secure: false, {keys}}}}}").services.spark.secure

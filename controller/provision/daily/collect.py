@@ -87,6 +87,8 @@ class _Collector:
         with progress.phase("Taking the secrets out"):
             for job in self._folder.glob("history/**/job_*_conf.xml"):
                 self._secrets.update(redaction.secrets_of_job(job))
+            # A stock password, such as "cassandra", is no secret and is on every line of the logs.
+            self._secrets -= {service.name for service in state.spec.services.packaged}
             files = [path for path in self._folder.rglob("*") if path.is_file()]
             for file in files:
                 if not file.is_relative_to(self._folder / "settings"):

@@ -17,7 +17,7 @@ _SECRET_KEY = re.compile(
 )
 # As in a JVM's options or a URL.
 _INSIDE = re.compile(
-    r"""(?P<key>[\w.-]+)=(?P<value>[^\s&;'"]+)|://[^/\s:@]*:(?P<password>[^/\s]+)@"""
+    r"""(?P<key>[\w.-]+)=['"]?(?P<value>[^\s&;'"]+)|://[^/\s:@]*:(?P<password>[^/\s]+)@"""
 )
 # Anything shorter turns up in every log by chance.
 _SHORTEST = 4

@@ -1,6 +1,7 @@
 """Let the daemons that hold data come and go without losing any of it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from provision.collection import Daemon
@@ -8,6 +9,7 @@ from provision.errors import InputError, ProvisionError
 from provision.layout import Layout
 from provision.lifecycle import daemons
 from provision.nodes import Node
+from provision.remote import upkeep
 from provision.remote.shell import UnreachableError, in_parallel
 from provision.services import Bench, Packaged
 from provision.state import DataHolder
@@ -35,6 +37,25 @@ def data_holders(layout: Layout, nodes: Sequence[Node]) -> tuple[DataHolder, ...
     )
 
 
+def recall(tenancy: Tenancy) -> None:
+    """A first `up` that did not finish may have left a service that works, and has taken data."""
+    state = tenancy.state
+    known = {holder.service for holder in state.holders}
+    possible = [h for h in data_holders(state.layout, state.nodes) if h.service not in known]
+
+    def holdings(node: Node) -> list[str]:
+        with suppress(UnreachableError):
+            return upkeep.call(tenancy.provider.ssh, node, "upkeep.holdings") or []
+        return []
+
+    if possible:
+        found = in_parallel(holdings, state.nodes)
+        held = {node.name: each for node, each in zip(state.nodes, found, strict=True)}
+        tenancy.update(
+            holders=(*state.holders, *(h for h in possible if h.service in held[h.node]))
+        )
+
+
 def shrink(tenancy: Tenancy, wanted: Sequence[DataHolder]) -> None:
     """Decommission the holders that are not wanted any more. Every refusal comes first."""
     state = tenancy.state
@@ -49,6 +70,13 @@ def shrink(tenancy: Tenancy, wanted: Sequence[DataHolder]) -> None:
                 "which holds its data",
                 hint=_AFRESH,
             )
+        if service.name not in state.layout.groups:
+            raise InputError(
+                f"{service.name} would come back without some of the nodes that hold its data",
+                hint="Bring it back on the same nodes with one `up`, and resize it with another.",
+            )
+    if services:
+        tenancy.update(phase="starting" if state.phase == "down" else state.phase)
     for departure in [_prepare(tenancy, service, lost) for service in services]:
         _depart(tenancy, departure)
 
@@ -61,16 +89,23 @@ def expect(tenancy: Tenancy, wanted: Sequence[DataHolder]) -> None:
     joining = [
         h for h in holders if h not in state.holders or h in (*state.joining, *state.leaving)
     ]
-    tenancy.update(holders=holders, joining=tuple(joining), leaving=())
+    tenancy.update(holders=(*holders, *_dormant(tenancy)), joining=tuple(joining), leaving=())
 
 
 def admit(tenancy: Tenancy, wanted: Sequence[DataHolder]) -> None:
-    tenancy.update(holders=tuple(wanted))
+    tenancy.update(holders=(*wanted, *_dormant(tenancy)))
     for service in tenancy.spec.services.packaged:
         if joining := _nodes(tenancy, service, tenancy.state.joining):
             with tenancy.progress.phase(f"Taking {_listed(joining)} into {service.product.title}"):
                 service.admit(tenancy.bench(service.name), joining)
     tenancy.update(joining=())
+
+
+def _dormant(tenancy: Tenancy) -> list[DataHolder]:
+    """A service that is taken out of the file keeps its data."""
+    state = tenancy.state
+    present, names = state.layout.groups, {node.name for node in state.nodes}
+    return [each for each in state.holders if each.service not in present and each.node in names]
 
 
 def _prepare(tenancy: Tenancy, service: Packaged, lost: Sequence[DataHolder]) -> _Departure:

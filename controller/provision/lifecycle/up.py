@@ -69,6 +69,7 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool, wait: bool) -> Status:
     reimaged = force_deploy and tenancy.reservation
     if reimaged:
         tenancy.update(nodes=(), former=(), holders=(), leaving=(), joining=())
+    resize.recall(tenancy)
     nodes = settle(tenancy, hosts, failures)
     layout = Layout.of(spec.services, nodes)
     holders = resize.data_holders(layout, nodes)

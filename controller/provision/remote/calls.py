@@ -19,6 +19,7 @@ from provision.remote.ssh import Ssh
 
 # In place of an account's name: the one that SSH logs in as.
 LOGIN = ""
+LOGIN_SECONDS = 120
 Feed = Callable[[IO[bytes]], object]
 Drain = Callable[[BufferedReader], object]
 
@@ -134,7 +135,12 @@ def into(file: IO[bytes]) -> Drain:
 def _follow(process: subprocess.Popen[bytes], drain: Drain, logins: threading.Semaphore) -> bool:
     """Returns whether the command began."""
     # What comes before our line is a login script's chatter.
+    # SSH's own time limits don't cover a login that hangs.
+    patience = threading.Timer(LOGIN_SECONDS, process.terminate)
+    patience.daemon = True
+    patience.start()
     began = any(line.endswith(f"{BEGIN}\n".encode()) for line in process.stdout or ())
+    patience.cancel()
     logins.release()
     _drain(process.stdout, drain)
     process.wait()

@@ -1,5 +1,6 @@
 """A live service's nodes, and the ways to work on them."""
 
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -74,11 +75,19 @@ class Bench:
         """From one of the master's web endpoints, which may be out of this machine's reach."""
         return self.ask(self.master, "inquiries.get_json", endpoint=endpoint, path=path)
 
-    def wait(self, pending: Callable[[], str | None], timeout: float | None = None) -> None:
-        """Until `pending` no longer says what is awaited."""
-        began = time.monotonic()
+    def wait(
+        self, pending: Callable[[], str | None], timeout: float = math.inf, stall: float = math.inf
+    ) -> None:
+        """Until `pending` no longer says what is awaited. It may not say the same for `stall` s."""
+        began = changed = time.monotonic()
+        last = None
         while reason := pending():
-            if timeout is not None and time.monotonic() - began > timeout:
-                raise ProvisionError(f"{self.service} is not ready after {timeout:g} s: {reason}")
+            now = time.monotonic()
+            changed, last = changed if reason == last else now, reason
+            if now - began > timeout or now - changed > stall:
+                raise ProvisionError(
+                    f"{self.service} is not ready after {now - began:.0f} s: {reason}",
+                    hint=f"`provision status` and `provision logs {self.service}` may say why.",
+                )
             self.progress.update(reason)
             time.sleep(0.5)

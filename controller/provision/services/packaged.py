@@ -19,6 +19,7 @@ Mirror = Annotated[str, matching(r"https?://\S+", "should be an http:// or https
 Config = dict[str, dict[str, Setting] | None]
 
 _RELEASES = ("apache", "registry")
+_GUARDED = "`secure` sets this; with `secure: false`, it is yours to choose"
 
 
 class Packaged(Service):
@@ -85,12 +86,7 @@ class Packaged(Service):
     @classmethod
     def _writable(cls, config: Config, info: ValidationInfo) -> Config:
         problems = list(properties.problems(catalog()[cls.name], config))
-        problems += [
-            ((file, key), "`secure` sets this; with `secure: false`, it is yours to choose")
-            for file, keys in cls.guards.items()
-            for key in keys
-            if info.data.get("secure") and key in (config.get(file) or {})
-        ]
+        problems += [((file, key), _GUARDED) for file, key in cls._guarded(config, info)]
         refuse_all(problems)
         return config
 
@@ -103,7 +99,22 @@ class Packaged(Service):
         product = catalog()[cls.name]
         paths = {name: place and str(beside_file(place, info)) for name, place in files.items()}
         refuse_all(own_files.problems(product, paths, Path))
-        return {own_files.name_of(product, name): path for name, path in paths.items()}
+        given = {own_files.name_of(product, name): name for name in paths}
+        kinds = {name: product.files[name] for name in given.keys() & cls.guards.keys()}
+        contents = {
+            name: own_files.values(kind, own_files.load(kind, Path(paths[given[name]])))
+            for name, kind in kinds.items()
+        }
+        refuse_all(
+            ((given[file],), f"it has {key}, but {_GUARDED}")
+            for file, key in cls._guarded(contents, info)
+        )
+        return {name: paths[as_given] for name, as_given in given.items()}
+
+    @classmethod
+    def _guarded(cls, config: Mapping[str, Any], info: ValidationInfo) -> list[tuple[str, str]]:
+        guards = cls.guards.items() if info.data.get("secure") else ()
+        return [(file, k) for file, keys in guards for k in keys if k in (config.get(file) or {})]
 
     @field_validator("env")
     @classmethod

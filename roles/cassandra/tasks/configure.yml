@@ -22,6 +22,8 @@
     daemons: "{{ __cassandra_daemons | provision.cluster.only(__cassandra_plan.daemons) }}"
     exports:
       data_patterns: "{{ __cassandra_settings.cassandra | provision.cluster.ring_data if __cassandra_plan.daemons else [] }}"
+      vital_patterns: >-
+        {{ {'data_file_directories': __cassandra_settings.cassandra.data_file_directories | default([])} | provision.cluster.ring_data }}
       cql_port: "{{ __cassandra_settings.cassandra.native_transport_port }}"
   register: __cassandra_written
 

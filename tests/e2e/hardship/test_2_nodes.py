@@ -54,6 +54,12 @@ def test_a_silent_node_is_named_and_the_others_are_left_alone(hard, fault, cure)
     assert restarted(before, daemons_of(hard.json("up"))) == set()
 
 
+def test_up_wakes_a_daemon_that_was_stopped_by_a_signal(hard):
+    before = hard.pids()
+    hard("kill", "spark.worker", "--on", hard.workers[0], "--signal", "STOP")
+    assert daemons_of(hard.json("up")) == before
+
+
 def test_a_reboot_is_repaired_and_a_reused_pid_is_left_alone(hard):
     before, node = hard.pids(), hard.workers[0]
     hard.lab.reboot(node)

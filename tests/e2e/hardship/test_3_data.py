@@ -9,8 +9,7 @@ pytestmark = [pytest.mark.lab, pytest.mark.slow]
     ("daemon", "folder", "explanation"),
     [
         ("namenode", "hadoop/data", "Formatting it would lose every file"),
-        ("namenode", "hadoop/data/namenode", "Formatting it would lose every file"),
-        ("cassandra", "cassandra/data", "its data is gone"),
+        ("cassandra", "cassandra/data/data", "its data is gone"),
     ],
 )
 def test_a_lost_folder_is_not_made_anew(hard, daemon, folder, explanation):
@@ -23,6 +22,12 @@ def test_a_lost_folder_is_not_made_anew(hard, daemon, folder, explanation):
     finally:
         hard.root(node, f"rm -rf {folder}; mv /srv/aside {folder}")
     hard("start")
+
+
+def test_a_setting_may_not_leave_the_data_behind(hard):
+    errors = hard("config", "set", "hadoop", "dfs.datanode.data.dir=/tmp/new", code=1).stderr
+    assert "datanode would start without the data in /srv/ours/" in errors
+    assert "taken back" in errors
 
 
 def test_a_ring_keeps_its_name(hard):

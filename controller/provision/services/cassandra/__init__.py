@@ -88,7 +88,14 @@ class Cassandra(Packaged):
         ring.require_room(bench, staying)
 
     def has_left(self, bench: Bench, node: Node, staying: Sequence[Node]) -> bool:
-        return node.name not in ring.members(bench, staying[0])
+        members = ring.members(bench, staying[0]).keys()
+        strangers = members - {each.name for each in bench.groups["nodes"]}
+        if strangers and node.name not in members:
+            raise ProvisionError(
+                f"cannot tell whether {node.name} is the ring's member {min(strangers)}",
+                hint=f"See that {staying[0].name} can resolve {node.address}.",
+            )
+        return node.name not in members
 
     def decommission(self, bench: Bench, leaving: Sequence[Node], staying: Sequence[Node]) -> None:
         for node in leaving:

@@ -100,17 +100,24 @@ def require_room(bench: Bench, staying: Sequence[Node]) -> None:
 
 
 def decommission(bench: Bench, node: Node, staying: Sequence[Node]) -> None:
-    bench.progress.update(f"{node.name} hands its rows over")
-    try:
-        # `require_room` has made the check that --force skips, for the keyspaces that matter.
-        nodetool(bench, node, "decommission", "--force")
-    except ProvisionError as error:
-        # An interrupted command's decommission goes on inside the daemon.
-        if "still decommissioning" not in str(error):
-            raise
+    doing = f"{node.name} hands its rows over"
+
+    def streaming() -> str | None:
+        try:
+            # `require_room` has made the check that --force skips, for the keyspaces that matter.
+            nodetool(bench, node, "decommission", "--force")
+        except ProvisionError as error:
+            # An interrupted command's decommission goes on inside the daemon.
+            if "still decommissioning" in str(error):
+                return doing
+            if node.name in members(bench, staying[0]):
+                raise
+        return None
 
     def pending() -> str | None:
         behind = next((each for each in staying if node.name in members(bench, each)), None)
         return f"{behind.name} still counts on {node.name}" if behind else None
 
-    bench.wait(pending)
+    bench.progress.update(doing)
+    bench.wait(streaming)
+    bench.wait(pending, timeout=600)

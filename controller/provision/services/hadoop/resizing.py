@@ -10,6 +10,8 @@ from provision.services.bench import Bench
 
 # How long a leaving node's containers may go on. Those that are cut off run again elsewhere.
 GRACE_SECONDS = 300
+# No block has moved for so long: a DataNode has died, or the others are full.
+STALL_SECONDS = 600
 _READ = 'cat "$HADOOP_CONF_DIR/../data/excluded-$1"'
 _WRITE = 'cat > "$HADOOP_CONF_DIR/../data/excluded-$1" && shift && exec "$@"'
 
@@ -72,7 +74,7 @@ def drain_hdfs(bench: Bench, leaving: Sequence[Node], staying: int) -> None:
                 return f"{node.name} hands its blocks over" + (f": {left} to go" if left else "")
         return None
 
-    bench.wait(pending)
+    bench.wait(pending, stall=STALL_SECONDS)
 
 
 def admit(bench: Bench, joining: Sequence[Node]) -> None:

@@ -17,6 +17,8 @@ __cassandra_others_founders: >-
 __cassandra_present: "{{ __cassandra_nodes | select('in', ansible_play_batch) }}"
 __cassandra_starters: "{{ __cassandra_present | provision.cluster.ring_order(hostvars) }}"
 __cassandra_is_latecomer: "{{ __cassandra_plan.daemons is truthy and inventory_hostname not in __cassandra_founders }}"
-__cassandra_seeds: "{{ (__cassandra_founders | select('in', __cassandra_nodes) | list or __cassandra_nodes)[:3] }}"
+# A seed fetches no data as it joins, so a newcomer must never be one.
+__cassandra_seeds: >-
+  {{ (__cassandra_founders | select('in', __cassandra_nodes) | list or __cassandra_holders[:1] or __cassandra_nodes)[:3] }}
 __cassandra_contact: >-
   {{ (provision_node if __cassandra_plan.daemons else __cassandra_plan.cluster.first.cassandra_nodes[0]).address }}

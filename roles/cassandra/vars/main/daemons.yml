@@ -12,7 +12,7 @@ __cassandra_daemons:
       {{ [] if __cassandra_is_latecomer
          else ['-Dcassandra.skip_wait_for_gossip_to_settle=0', '-Dcassandra.superuser_setup_delay_ms=1000'] }}
     bereft: >-
-      Cassandra has run here, but its data is gone or is not where the settings say. Started empty, it
+      Cassandra has run here, but its data is gone. Started empty, it
       would answer for rows that it lacks, so it was not started. Put the data back, or start afresh with
       `provision reset cassandra` or `cassandra_state: absent`. To rebuild this node by Cassandra's own
       means, remove {{ __cassandra_dir }}/had-data.json.
