@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from support import processes_mentioning
+from support import processes_mentioning, wait_for
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
@@ -164,14 +164,16 @@ def test_allow_admits_a_host_and_other_rules_are_left_alone(hard):
     assert "theirs" in hard.root(hard.master, "nft list tables")
 
 
-def test_logins_outlast_either_node(hard):
-    for dead, alive in (hard.workers, hard.workers[::-1]):
-        hard("kill", "cassandra", "--on", dead)
+@pytest.mark.parametrize("order", [1, -1])
+def test_logins_outlast_either_node(hard, order):
+    dead, alive = hard.workers[::order]
+    hard("kill", "cassandra", "--on", dead)
+    try:
+        wait_for(lambda: "DN " in hard.shell("nodetool status", "--on", alive))
         # Else the login could come from its cache.
-        hard.shell(
-            "for it in credentials roles; do nodetool invalidate${it}cache; done", "--on", alive
-        )
-        assert "there" in hard.shell("cqlsh -e 'SELECT * FROM k.t'", "--on", alive)
+        forget = "nodetool invalidatecredentialscache; nodetool invalidaterolescache"
+        assert "there" in hard.shell(f"{forget}; cqlsh -e 'SELECT * FROM k.t'", "--on", alive)
+    finally:
         hard("start", "cassandra")
 
 

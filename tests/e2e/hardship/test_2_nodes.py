@@ -32,12 +32,12 @@ def during(hard, host, fault, cure):
 
 def cut(way, port):
     """A fault and its cure."""
-    chain = f"chain all {{ type filter hook {way} priority 0; tcp dport {port} reject; }}"
+    chain = f"chain calls {{ type filter hook {way} priority 0; tcp dport {port} reject; }}"
     return f"echo 'table inet cut {{ {chain}; }}' | nft -f -", "nft delete table inet cut"
 
 
-def failure(hard, *arguments, code=1):
-    return " ".join(hard(*arguments, code=code).stderr.split())
+def failure(hard, *arguments):
+    return " ".join(hard(*arguments, code=1).stderr.split())
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_a_silent_node_is_named_and_the_others_are_left_alone(hard, fault, cure)
     with during(hard, node, fault, cure):
         problems = {each["name"]: each["problem"] for each in hard.json("status", code=1)["nodes"]}
         assert f"cannot reach {node}" in problems[node]
-        assert f"cannot reach {node}" in failure(hard, "up", code=3)
+        assert f"cannot reach {node}" in failure(hard, "up")
     assert restarted(before, daemons_of(hard.json("up"))) == set()
 
 
@@ -69,7 +69,7 @@ def test_a_reboot_is_repaired_and_a_reused_pid_is_left_alone(hard):
     hard.root(node, 'printf %s "$1" > run/hadoop.datanode.json', json.dumps(record))
 
     assert f"hadoop datanode on {node}: not running" in hard("status", code=1).stdout
-    assert hard.json("kill", "datanode", "--on", node, code=None) == {}
+    assert "none of those daemons is running" in failure(hard, "kill", "datanode", "--on", node)
     status = hard.json("up")
     assert restarted(before, daemons_of(status)) <= {name for name in before if node in name}
     assert all(each["firewall"] for each in status["nodes"] if each["daemons"])
