@@ -10,13 +10,11 @@ import click
 from click.shell_completion import CompletionItem
 
 from provision import paths
-from provision.cli.signals import interruptible
+from provision.cli.signals import INTERRUPTED, interruptible
 from provision.errors import ProvisionError
 
 if TYPE_CHECKING:
     from provision.cluster import Cluster
-
-INTERRUPTED = 130
 
 
 class Commands(click.Group):

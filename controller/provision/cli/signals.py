@@ -1,11 +1,15 @@
 """Ctrl-C, a hang-up and a request to terminate: one interruption, wherever it lands."""
 
+import atexit
+import os
 import signal
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+INTERRUPTED = 130
 
 
 @contextmanager
@@ -29,6 +33,8 @@ def interruptible() -> Iterator[None]:
         if signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler):
             signal.signal(number, interrupt)
     sys.unraisablehook = send_again
+    # It runs after those registered later. Abandoned threads may crash in Python's own teardown.
+    atexit.register(lambda: received and os._exit(INTERRUPTED))
     try:
         yield
     except Exception as error:
