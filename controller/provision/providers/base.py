@@ -60,7 +60,8 @@ class Reservation:
 
     def job_of(self, host: str, site: str | None = None) -> int | None:
         first = self.sites.get(site, self.job) if site else self.job
-        return next((each.job for each in self.additions if host in each.hosts), first)
+        # An ended job stays on record until its successor runs, which may bring the same host.
+        return next((each.job for each in reversed(self.additions) if host in each.hosts), first)
 
 
 @dataclass(frozen=True)
