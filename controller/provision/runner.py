@@ -1,6 +1,7 @@
 """Run a playbook. The only module that knows ansible-runner."""
 
 import os
+import re
 import sysconfig
 import tempfile
 import threading
@@ -18,6 +19,8 @@ from provision.progress import Progress
 MOST_FORKS = 50
 # Other nodes would wait out their time for a daemon that is known to be dead.
 _NO_USE_GOING_ON = "provision.cluster.ready"
+# Of the user's variables, only those that say where their playbooks find things are kept.
+_STRAY = re.compile(r"ANSIBLE_(?!(ROLES_PATH|LIBRARY|(FILTER|LOOKUP)_PLUGINS|VAULT_\w+)$)")
 
 
 @dataclass
@@ -35,14 +38,18 @@ class _Watcher:
         self._scratch = scratch
         self._progress = progress
         self._stopping = False
-        self._task, self._task_began = "", 0.0
+        self._task, self._task_began = "Start Ansible", time.monotonic()
+
+    def begin(self, task: str) -> None:
+        self._progress.spent(self._task, time.monotonic() - self._task_began)
+        self._task, self._task_began = task, time.monotonic()
 
     def on_event(self, event: Mapping[str, Any]) -> bool:
         data = event.get("event_data", {})
         result, task = data.get("res", {}), data.get("task", "").rpartition(" : ")[2]
         match event["event"]:
             case "playbook_on_task_start":
-                self._task, self._task_began = task, time.monotonic()
+                self.begin(task)
             case "runner_on_ok":
                 self.outcome.changes += bool(result.get("changed"))
             case "runner_on_failed" | "runner_on_unreachable" if not self._excused(data):
@@ -64,7 +71,7 @@ class _Watcher:
     def on_tick(self) -> bool:
         """Runner calls this several times a second, and kills Ansible if it returns True."""
         # Ansible announces a task even if every host skips it, but that is over in a moment.
-        if self._task and time.monotonic() - self._task_began > 0.5:
+        if time.monotonic() - self._task_began > 0.5:
             self._progress.update(self._task)
         return False
 
@@ -84,9 +91,11 @@ def run_playbook(
     import ansible_runner
 
     # Fresh each time, since runner keeps old variables and records the whole environment.
-    with sweeper.guarding(scratch := tempfile.mkdtemp(prefix="provision-")) as folder:
+    # Not in TMPDIR, as the paths of SSH's sockets must be short.
+    with sweeper.guarding(scratch := tempfile.mkdtemp(prefix="provision-", dir="/tmp")) as folder:
         watcher = _Watcher(folder, progress)
         (folder / "ansible.cfg").touch()
+        ours = _environment(folder)
         run = ansible_runner.interface.init_runner(
             private_data_dir=scratch,
             project_dir=str(Path(playbook).parent) if Path(playbook).is_absolute() else scratch,
@@ -94,12 +103,16 @@ def run_playbook(
             inventory=[str(inventory)],
             extravars=dict(variables),
             forks=min(nodes, MOST_FORKS),
-            envvars=_environment(folder),
+            envvars=ours,
             settings={"pexpect_timeout": 0.2},
             event_handler=watcher.on_event,
             cancel_callback=watcher.on_tick,
             quiet=True,
         )
+        # `envvars` can only add. What runner has not replaced is the user's.
+        for name in filter(_STRAY.match, os.environ.keys() - ours.keys()):
+            if run.config.env[name] == os.environ[name]:
+                del run.config.env[name]
         run.config.command[:0] = sweeper.launcher(folder)
         # Not `join`, which forgets the thread once it has been interrupted.
         ended = threading.Event()
@@ -123,6 +136,7 @@ def run_playbook(
             with suppress(FileNotFoundError), log.open("ab") as kept:
                 kept.write(Path(run.config.artifact_dir, "stdout").read_bytes())
 
+    watcher.begin("")
     outcome = watcher.outcome
     outcome.succeeded = run.rc == 0
     if not outcome.succeeded and not outcome.failures:
@@ -145,6 +159,9 @@ def _environment(scratch: Path) -> dict[str, str]:
         "ANSIBLE_LOCAL_TEMP": str(scratch / "tmp"),
         "ANSIBLE_SSH_CONTROL_PATH_DIR": str(scratch / sweeper.SOCKETS),
         "ANSIBLE_HOST_KEY_CHECKING": "True",
+        # Runner would build on the user's values of these two.
+        "ANSIBLE_STDOUT_CALLBACK": "",
+        "ANSIBLE_CALLBACK_PLUGINS": "",
         "ANSIBLE_TIMEOUT": "30",
         "ANSIBLE_NOCOLOR": "True",
         "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "False",

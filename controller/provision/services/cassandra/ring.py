@@ -65,13 +65,14 @@ def ownership(bench: Bench) -> dict[str, float]:
     """Each node's share of its data centre's tokens, whatever the replication."""
     ring = members(bench, bench.master)
     shares: dict[str, float] = {}
-    for name, member in ring.items():
-        local = (each for each in ring.values() if each.datacenter == member.datacenter)
-        tokens = sorted(token for each in local for token in each.tokens)
+    for datacenter in {member.datacenter for member in ring.values()}:
+        local = {name: each for name, each in ring.items() if each.datacenter == datacenter}
+        tokens = sorted(token for each in local.values() for token in each.tokens)
         before = dict(zip(tokens, tokens[-1:] + tokens[:-1], strict=True))
-        if space := member.space:
-            owned = sum((token - before[token]) % space or space for token in member.tokens)
-            shares[name] = round(owned / space, 4)
+        for name, member in local.items():
+            if space := member.space:
+                owned = sum((token - before[token]) % space or space for token in member.tokens)
+                shares[name] = round(owned / space, 4)
     return dict(sorted(shares.items()))
 
 
@@ -99,17 +100,24 @@ def require_room(bench: Bench, staying: Sequence[Node]) -> None:
 
 
 def decommission(bench: Bench, node: Node, staying: Sequence[Node]) -> None:
-    bench.progress.update(f"{node.name} hands its rows over")
-    try:
-        # `require_room` has made the check that --force skips, for the keyspaces that matter.
-        nodetool(bench, node, "decommission", "--force")
-    except ProvisionError as error:
-        # An interrupted command's decommission goes on inside the daemon.
-        if "still decommissioning" not in str(error):
-            raise
+    doing = f"{node.name} hands its rows over"
+
+    def streaming() -> str | None:
+        try:
+            # `require_room` has made the check that --force skips, for the keyspaces that matter.
+            nodetool(bench, node, "decommission", "--force")
+        except ProvisionError as error:
+            # An interrupted command's decommission goes on inside the daemon.
+            if "still decommissioning" in str(error):
+                return doing
+            if node.name in members(bench, staying[0]):
+                raise
+        return None
 
     def pending() -> str | None:
         behind = next((each for each in staying if node.name in members(bench, each)), None)
         return f"{behind.name} still counts on {node.name}" if behind else None
 
-    bench.wait(pending)
+    bench.progress.update(doing)
+    bench.wait(streaming)
+    bench.wait(pending, timeout=600)
