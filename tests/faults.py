@@ -81,6 +81,18 @@ def answer_withheld(provision, pattern, *arguments):
         yield command
 
 
+def ansible_folders(provision):
+    """Those of its runs, which hold a copy of the user's environment."""
+    found = []
+    for folder in Path("/tmp").glob("provision-*"):
+        with suppress(OSError):
+            if any(
+                str(provision.home) in f.read_text() for f in folder.glob("artifacts/*/command")
+            ):
+                found.append(folder)
+    return found
+
+
 def processes_on(network):
     """The live processes of a network namespace, by id. A title can't hide one from this."""
     found = {}

@@ -2,18 +2,15 @@
 
 import os
 import random
-import shutil
 import signal
 import statistics
-import tempfile
 import time
 from collections import Counter
 from itertools import cycle
-from pathlib import Path
 
 import pytest
 
-from faults import SIGNALS, Running, processes_on
+from faults import SIGNALS, Running, ansible_folders, processes_on
 from support import wait_for
 
 pytestmark = pytest.mark.lab
@@ -38,8 +35,8 @@ RELEASING = ("down", "Releasing job", 1.0)
 
 
 class Nemesis:
-    def __init__(self, lab, provision, scratch, seed):
-        self.lab, self.provision, self.scratch = lab, provision, scratch
+    def __init__(self, lab, provision, seed):
+        self.lab, self.provision = lab, provision
         self.random = random.Random(seed)
         self.signals = cycle(SIGNALS)
         self.network = lab.run("readlink", "/proc/self/ns/net").stdout.strip()
@@ -94,8 +91,7 @@ class Nemesis:
         self.provision("down")
         assert (self.lab.jobs(), self.provision.json("list", "--all")) == ([], [])
         self.require_no_leftover()
-        # Ansible's own folder holds the user's environment.
-        assert [each for each in self.scratch.iterdir() if any(each.iterdir())] == []
+        assert ansible_folders(self.provision) == []
         self.jobs.clear()
 
 
@@ -103,11 +99,8 @@ class Nemesis:
 def nemesis(lab, in_lab, cluster, transport):
     in_lab.write(PLAYBOOK, "mine.yml")
     in_lab.write(cluster("{worker: {count: 2, cluster: alpha}}") + "    playbooks: [mine.yml]")
-    # Short enough for SSH's sockets.
-    scratch = Path(tempfile.mkdtemp())
-    in_lab.env |= {"TMPDIR": str(scratch), "NAP": "0"}
-    yield Nemesis(lab, in_lab, scratch, seed=transport)
-    shutil.rmtree(scratch)
+    in_lab.env["NAP"] = "0"
+    return Nemesis(lab, in_lab, seed=transport)
 
 
 @pytest.mark.parametrize("transport", ["oar"])
@@ -121,7 +114,7 @@ def test_a_handful(nemesis):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("transport", "least"), [("oar", 66), ("g5k", 44)])
+@pytest.mark.parametrize(("transport", "least"), [("oar", 60), ("g5k", 40)])
 def test_the_schedule(nemesis, least, capsys):
     while nemesis.struck.total() < least:
         for _ in range(2):

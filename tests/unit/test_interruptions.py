@@ -9,24 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from faults import SIGNALS, Running, in_place_of_ssh
+from faults import SIGNALS, Running, ansible_folders, in_place_of_ssh
 from provision import Cluster
 from support import processes_mentioning, wait_for
 
 BARE = "name: a\nresources: {master: 1}\n"
 
 
-@pytest.fixture
-def scratch(provision):
-    folder = provision.folder / "tmp"
-    folder.mkdir()
-    provision.env["TMPDIR"] = str(folder)
-    return folder
-
-
-def assert_nothing_is_left(scratch):
-    wait_for(lambda: not processes_mentioning(str(scratch)), seconds=15)
-    assert list(scratch.glob("provision-*")) == []
+def assert_nothing_is_left(provision):
+    wait_for(lambda: not processes_mentioning(str(provision.home)), seconds=15)
+    assert ansible_folders(provision) == []
 
 
 @pytest.mark.parametrize(
@@ -38,21 +30,21 @@ def assert_nothing_is_left(scratch):
         (signal.SIGKILL, "start"),
     ],
 )
-def test_ansible_and_what_it_runs_end_too(provision, scratch, number, moment):
+def test_ansible_and_what_it_runs_end_too(provision, number, moment):
     started = provision.folder / "started"
     task = f"shell: trap '' TERM; touch {started}; sleep 600"
     provision.write(f"- hosts: master\n  gather_facts: false\n  tasks:\n    - {task}", "long.yml")
     provision.write(BARE + "playbooks: [long.yml]")
     with Running(provision, "up") as up:
-        up.reach(started.exists if moment == "task" else lambda: any(scratch.glob("*/artifacts/*")))
+        up.reach(started.exists if moment == "task" else lambda: ansible_folders(provision))
         up.interrupt(number)
-    assert_nothing_is_left(scratch)
+    assert_nothing_is_left(provision)
     state = "starting" if number == signal.SIGKILL else "failed"
     assert provision.json("status", code=1)["state"] == state
 
 
 @pytest.mark.parametrize("number", SIGNALS)
-def test_connections_that_hang_are_not_awaited_and_do_not_stay(provision, scratch, number):
+def test_connections_that_hang_are_not_awaited_and_do_not_stay(provision, number):
     provision.write(
         "name: a\nresources: {worker: 2}\nprovider: {type: ssh, hosts: ['n[1:2].invalid']}"
     )
@@ -61,7 +53,7 @@ def test_connections_that_hang_are_not_awaited_and_do_not_stay(provision, scratc
     with Running(provision, "up", **hang) as up:
         up.reach(lambda: len(list(provision.folder.glob("hangs-*"))) == 2)
         up.interrupt(number)
-    assert_nothing_is_left(scratch)
+    assert_nothing_is_left(provision)
 
 
 def test_a_download_that_stalls_is_not_awaited(provision):
