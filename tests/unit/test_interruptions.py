@@ -93,7 +93,7 @@ def test_up_finishes_an_interrupted_purge_only_if_it_took_data(provision, holdin
     for name in holding:
         folder = Path(hosts[name]["provision_base_dir"], "cassandra")
         (folder / "data").mkdir(parents=True)
-        (folder / "deployment.json").write_text('{"format": 1, "exports": {}}')
+        (folder / "deployment.json").write_text('{"format": 1, "exports": {}, "uses": []}')
         (folder / "data/version.json").write_text('{"format": 1, "version": "5.0.1"}')
     record = provision.home / "clusters/a/state.json"
     holders = [{"node": name, "service": "cassandra", "daemon": "cassandra"} for name in hosts]
