@@ -35,7 +35,8 @@ def test_ansible_and_what_it_runs_end_too(provision, number, moment):
     task = f"shell: trap '' TERM; touch {started}; sleep 600"
     provision.write(f"- hosts: master\n  gather_facts: false\n  tasks:\n    - {task}", "long.yml")
     provision.write(BARE + "playbooks: [long.yml]")
-    with Running(provision, "up") as up:
+    # A module that is killed leaves its payload there.
+    with Running(provision, "up", TMPDIR=str(provision.folder)) as up:
         up.reach(started.exists if moment == "task" else lambda: ansible_folders(provision))
         up.interrupt(number)
     assert_nothing_is_left(provision)

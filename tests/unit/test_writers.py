@@ -24,7 +24,7 @@ from awkward import texts
 from provision.nodes import Route
 from provision.placement import Demand
 from provision.providers.base import require_plain_path
-from provision.providers.testbed.jobs import job_name
+from provision.providers.testbed.named import first_name
 from provision.providers.testbed.request import Part, condition
 from provision.remote.shell import Shell
 from provision.remote.ssh import Ssh
@@ -81,7 +81,7 @@ def test_a_name_is_refused_or_suits_every_layer(name):
         assert not re.fullmatch(r"[a-z][a-z0-9-]{0,40}", name)
         return
     # OAR's column holds 100 characters.
-    assert re.fullmatch(r"[\w.-]{1,100}", job_name(spec), re.ASCII)
+    assert re.fullmatch(r"[\w.-]{1,100}", first_name(spec.name), re.ASCII)
     assert Path("/clusters", require_plain_path(name)).resolve().name == name
     assert not name.startswith("-")
 
