@@ -14,7 +14,9 @@ from ansible_collections.provision.cluster.plugins.plugin_utils import (
     own_files,
     properties,
     releases,
+    tarballs,
     wheels,
+    yaml_limits,
 )
 from ansible_collections.provision.cluster.plugins.plugin_utils.catalog import (
     DEFAULT_JAVA,
@@ -53,8 +55,10 @@ __all__ = [
     "properties",
     "releases",
     "suggest",
+    "tarballs",
     "unknown",
     "wheels",
+    "yaml_limits",
 ]
 
 SITE = "provision.cluster.site"
