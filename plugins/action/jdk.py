@@ -1,17 +1,18 @@
-"""Install the JDK that the plan chose: the distribution's package, or else an archive."""
+"""Get the JDK that the plan chose: install the distribution's package, or else name an archive."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
 
+from ..module_utils.installs import install_name
 from ..plugin_utils import releases, sources
 from ..plugin_utils.action import Action
 from ..plugin_utils.sources import Source
 
 
 class ActionModule(Action):
-    def act(self, jdk: Mapping[str, Any], role: str) -> dict[str, Any]:
+    def act(self, jdk: Mapping[str, Any]) -> dict[str, Any]:
         node, version = self.variables.get("provision_node"), jdk["version"]
         reason = "no package of it may be installed there"
         if jdk.get("package"):
@@ -31,7 +32,8 @@ class ActionModule(Action):
                 f"{error}. Set java_archive, java_fallbacks or java_mirror.",
                 "missing": {"version": version, "architecture": node["architecture"]},
             }
-        return self.install(source, node["install_dir"], node["base_dir"], role)
+        home = f"{node['install_dir']}/{install_name('java', source['checksum'])}"
+        return {"home": home, "lacking": [] if home in node["installs"] else [source]}
 
     def _archive(self, jdk: Mapping[str, Any], architecture: str) -> Source:
         if fallback := jdk["fallback"]:

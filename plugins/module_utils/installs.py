@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 from contextlib import suppress
@@ -22,11 +23,31 @@ def present(install_dir: str) -> list[Path]:
     return [entry for entry in entries if re.fullmatch(_NAME, entry.name)]
 
 
+def draft(home: Path, tag: str) -> Path:
+    return home.with_name(f".{home.name}.partial-{tag}")
+
+
+def drafts(home: Path) -> list[Path]:
+    return list(home.parent.glob(f".{home.name}.partial*"))
+
+
+def archive(home: Path) -> Path:
+    """Where a node keeps the archive of an install, to give it to nodes that come later."""
+    return home.with_name(f".{home.name}.archive")
+
+
+def keep(home: Path, file: Path) -> None:
+    archive(home).unlink(missing_ok=True)
+    os.link(file, archive(home))
+
+
 def clear(install_dir: Path) -> None:
     """Remove all that is ours, claimed or not, whole or not."""
     for entry in install_dir.glob("*"):
         if re.fullmatch(rf"{_NAME}|\.{_NAME}\..+|\.claims", entry.name):
             shutil.rmtree(entry, ignore_errors=True)
+            with suppress(OSError):
+                entry.unlink()
     with suppress(OSError):
         (install_dir / ".lock").unlink(missing_ok=True)
         install_dir.rmdir()
@@ -52,6 +73,7 @@ def release(home: Path, base_dir: str, product: str) -> None:
         ours.parent.rmdir()
     except OSError:
         return
+    archive(home).unlink(missing_ok=True)
     # A folder under its own name counts as whole.
     doomed = home.with_name(f".{home.name}.partial")
     shutil.rmtree(doomed, ignore_errors=True)

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 DOCUMENTATION = """
 module: jdk
-short_description: Install a JDK from the distribution's package, or else from an archive
+short_description: Install a JDK from the distribution's package, or else choose an archive
 description:
-  - Returns its C(home).
+  - Returns its C(home), and in C(lacking) the archive that is still to be unpacked there.
   - If there is none to be had, fails with C(missing), the C(version) and C(architecture) of an
     archive that would do.
 author: The provision maintainers (!UNKNOWN)
@@ -13,15 +13,10 @@ options:
     description: The choice that M(provision.cluster.plan) made.
     type: dict
     required: true
-  role:
-    description: The role that needs it.
-    type: str
-    required: true
 """
 
 EXAMPLES = """
 - name: Install Java
   provision.cluster.jdk:
     jdk: "{{ plan.jdk }}"
-    role: hadoop
 """

@@ -22,7 +22,7 @@ options:
     type: dict
     required: true
   extras:
-    description: Further files to install, each with the options of M(provision.cluster.unpack).
+    description: Further files to install, like the archives of M(provision.cluster.relay).
     type: list
     elements: dict
 """

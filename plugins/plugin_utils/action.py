@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-import secrets
-import shlex
 from abc import abstractmethod
 from contextlib import suppress
 from functools import partial
@@ -67,39 +65,3 @@ class Action(ActionBase):
             return sources.own_archive(catalog()[product], path, checksum)
         except ValueError as error:
             raise ValueError(f"{product}_archive {releases.shown(place)}: {error}") from None
-
-    def install(self, source: Source, install_dir: str, base_dir: str, role: str) -> dict[str, Any]:
-        """Fetch and send an archive only if the node lacks it."""
-
-        def unpack(archive: str | None) -> dict[str, Any]:
-            return self.call(
-                "unpack",
-                product=source["product"],
-                checksum=source["checksum"],
-                file_name=source.get("file_name"),
-                install_dir=install_dir,
-                base_dir=base_dir,
-                role=role,
-                path=archive,
-            )
-
-        result = unpack(None)
-        if not result.get("needs_archive"):
-            return result
-        archive = str(sources.local_copy(source))
-        if self._connection.become:
-            # Files travel as the login, which can't write where the other user can.
-            upload = f"{self._connection._shell.tmpdir or self._make_tmp_path()}/archive"
-            self._transfer_file(archive, upload)
-            self._fixup_perms2([self._connection._shell.tmpdir, upload], execute=False)
-        elif self._connection.transport == "local":
-            return unpack(archive)
-        else:
-            # Beside its destination: the login's home may be small, or shared over NFS.
-            upload = f"{install_dir}/.upload-{secrets.token_hex(8)}"
-        try:
-            if not self._connection.become:
-                self._transfer_file(archive, upload)
-            return unpack(upload)
-        finally:
-            self._low_level_execute_command(f"rm -f {shlex.quote(upload)}")

@@ -26,6 +26,12 @@ def remembered(key: object, learn: Callable[[], Any]) -> Any:
     return json.loads(once(key, lambda draft: draft.write_text(json.dumps(learn()))).read_bytes())
 
 
+def edition(path: Path) -> list[int]:
+    """Changes whenever the file does."""
+    status = path.stat()
+    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
 def forget(key: object) -> None:
     _path(key).unlink(missing_ok=True)
 

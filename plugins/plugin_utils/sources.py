@@ -89,10 +89,8 @@ def own_connector(path: Path) -> Source:
 def own_archive(product: Product, path: Path, checksum: str | None) -> Source:
     """Its version is read from its contents, and again only if the file changes."""
     algorithm = checksum.partition(":")[0] if checksum else "sha256"
-    status = path.stat()
-    edition = [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
     source: Source = cache.remembered(
-        [product.name, str(path), algorithm, edition],
+        [product.name, str(path), algorithm, cache.edition(path)],
         lambda: {
             **contents(product, path),
             "product": product.name,

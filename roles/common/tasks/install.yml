@@ -23,25 +23,12 @@
     - __common_plan.product != 'java' and __common_packages is truthy
     - __common_earlier is falsy or (__common_plan.firewall is truthy and __common_earlier.firewall | default(none) is falsy)
 
-- name: Install the archives that the node lacks
-  provision.cluster.unpack:
-    product: "{{ __common_source.product }}"
-    checksum: "{{ __common_source.checksum }}"
-    path: "{{ __common_source.path | default(omit) }}"
-    urls: "{{ __common_source.urls | default(omit) }}"
-    published: "{{ __common_source.published | default(omit) }}"
-    file_name: "{{ __common_source.file_name | default(omit) }}"
-    install_dir: "{{ provision_node.install_dir }}"
-    base_dir: "{{ provision_node.base_dir }}"
-    role: "{{ __common_plan.product }}"
-  loop: "{{ __common_plan.lacking | default([]) }}"
-  loop_control:
-    loop_var: __common_source
-    label: "{{ __common_source.product }}"
-
-- name: Install a JDK
+- name: Install a JDK's package, or choose its archive
   provision.cluster.jdk:
     jdk: "{{ __common_plan.jdk }}"
-    role: "{{ __common_plan.product }}"
   when: __common_plan.jdk.home is none
   register: __common_jdk
+
+- name: Install the archives that the node lacks
+  ansible.builtin.include_tasks: spread.yml
+  when: __common_plan.lacking is truthy or __common_jdk.lacking | default([]) is truthy

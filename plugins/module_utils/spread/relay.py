@@ -1,0 +1,124 @@
+"""A node's link in the chain: it receives archives, unpacks them and passes them on, all at once.
+
+It outlives its module, since Ansible may have fewer forks than hosts. A conductor tells it where
+to pull from and when to end. It ends by itself, and takes its drafts along, if none comes.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import time
+from pathlib import Path
+from typing import Any, Iterator, Mapping, Sequence
+
+from .draft import Draft
+from .pieces import Archive, Pieces, Spool, Upload
+from .pull import Pull
+from .wire import BEAT, Address, Channel, Server, in_background
+
+
+class Relay:
+    def __init__(
+        self, wanted: Mapping[Archive, Draft], lent: Mapping[str, Path], key: str, patience: int
+    ) -> None:
+        self._wanted, self._key, self._patience = wanted, key, patience
+        self._spools = {a.name: Spool(d.folder / "spool", a.size) for a, d in wanted.items()}
+        self._shelf: dict[str, Pieces] = {
+            **{name: Upload(path, path.stat().st_size) for name, path in lent.items()},
+            **self._spools,
+        }
+        self._pulls: list[Pull] = []
+        self._installed: list[str] = []
+        self._problem: str | None = None
+        self._last_heard = time.monotonic()
+        self._news, self._ending = threading.Event(), threading.Event()
+
+    def detach(self, server: Server) -> int:
+        """Run in a process and session of its own, and return its id."""
+        if pid := os.fork():
+            return pid
+        try:
+            os.setsid()
+            os.chdir("/")
+            # SSH would wait for them.
+            nothing = os.open(os.devnull, os.O_RDWR)
+            for descriptor in range(3):
+                os.dup2(nothing, descriptor)
+            signal.signal(signal.SIGTERM, lambda *_: self._ending.set())
+            self._run(server)
+        finally:
+            for draft in self._wanted.values():
+                draft.discard()
+            os._exit(0)
+
+    def _run(self, server: Server) -> None:
+        installers = [in_background(self._install, *each) for each in self._wanted.items()]
+        server.start(self._shelf, self._obey)
+        while not self._ending.is_set() and time.monotonic() < self._last_heard + self._patience:
+            time.sleep(0.05)
+        self._ending.set()
+        for installer in installers:
+            installer.join()
+
+    def _install(self, archive: Archive, draft: Draft) -> None:
+        spool = self._spools[archive.name]
+
+        def pieces() -> Iterator[bytes]:
+            for index in range(archive.count):
+                piece = None
+                while piece is None:
+                    # Someone may have purged the folder.
+                    if self._ending.is_set() or not draft.folder.exists():
+                        raise InterruptedError(f"{draft.folder} was given up")
+                    piece = spool.get(index, 0.2)
+                yield piece
+
+        try:
+            draft.install(archive, pieces(), keep=spool.path)
+            self._installed.append(archive.name)
+            self._news.set()
+        except InterruptedError:
+            self._ending.set()
+        except (OSError, ValueError) as error:
+            self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        self._problem = self._problem or str(error)
+        self._news.set()
+
+    def _obey(self, channel: Channel) -> None:
+        """If the conductor just goes, its node may have died, and another will take over."""
+        while True:
+            order = channel.hear()
+            self._last_heard = time.monotonic()
+            if order.get("end"):
+                self._ending.set()
+                # The connection closes with the process, which the conductor waits for.
+                threading.Event().wait()
+            if "sources" in order:
+                self._pull(order["sources"])
+            elif order.get("await_news") and self._news.wait(BEAT):
+                self._news.clear()
+            channel.say(**self._state())
+
+    def _pull(self, sources: Mapping[str, Sequence[Address]]) -> None:
+        for pull in self._pulls:
+            pull.cancel()
+        self._pulls = [
+            Pull(archive, self._spools[archive.name], sources[archive.name], self._key, self._fail)
+            for archive in self._wanted
+            if archive.name in sources
+        ]
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            "pieces": sum(spool.count for spool in self._spools.values()),
+            "unpacking": any(
+                self._spools[each.name].count == each.count and each.name not in self._installed
+                for each in self._wanted
+            ),
+            "installed": list(self._installed),
+            "problem": self._problem,
+        }

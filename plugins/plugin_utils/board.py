@@ -1,0 +1,117 @@
+"""What the workers of one Ansible run tell each other of the relays, in its temporary folder."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import json
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+from ..module_utils.files import write
+
+# After so many rounds in a row that served no other node, the nodes evidently can't meet.
+_MOST_IN_VAIN = 2
+
+
+class Entry(TypedDict):
+    name: str
+    ip: str
+    port: int
+    process: list[Any]
+    host: str
+    # The names of installs.
+    wants: list[str]
+    lends: list[str]
+    # The folder of each that it wanted at first.
+    drafts: dict[str, str]
+    # Either takes the relay out of later rounds.
+    problem: NotRequired[str | None]
+    lost: NotRequired[bool]
+
+
+def is_waiting(relay: Entry) -> bool:
+    """Whether another round could use it."""
+    return bool(relay["wants"] or relay["lends"]) and not (
+        relay.get("problem") or relay.get("lost")
+    )
+
+
+class Board:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        # Unlike a variable or a result, a file here is in no output and no fact cache.
+        folder.mkdir(0o700, exist_ok=True)
+        with self._locked("key"):
+            if not (folder / "key").exists():
+                write(folder / "key", secrets.token_hex(32).encode(), private=True)
+        self.key = (folder / "key").read_text()
+
+    def token(self, purpose: str) -> str:
+        """The same for the whole run. It betrays neither the key nor another token."""
+        return hashlib.sha256(f"{self.key} {purpose}".encode()).hexdigest()[:24]
+
+    def turn(self) -> AbstractContextManager[None]:
+        """One worker leads a round while the others wait."""
+        return self._locked("turn")
+
+    def post(self, entry: Entry) -> None:
+        own = self._folder / f"{entry['name']}.relay"
+        write(own if entry["lends"] else self._file_of(entry["host"]), json.dumps(entry).encode())
+
+    def read(self, host: str) -> Entry | None:
+        with suppress(FileNotFoundError):
+            return json.loads(self._file_of(host).read_bytes())  # type: ignore[no-any-return]
+        return None
+
+    def withdraw(self, host: str) -> None:
+        self._file_of(host).unlink(missing_ok=True)
+
+    def waiting(self) -> list[Entry]:
+        entries = [json.loads(file.read_bytes()) for file in self._folder.glob("*.relay")]
+        return list(filter(is_waiting, entries))
+
+    def is_first_to_want(self, name: str) -> bool:
+        with suppress(FileExistsError):
+            (self._folder / f"{name}.wanted").touch(exist_ok=False)
+            return True
+        return False
+
+    def record(self, leader: str, relays: list[Entry], states: Mapping[str, Any]) -> None:
+        """What a round came to. A lender serves in one round only."""
+        for file in self._folder.glob("*.wanted"):
+            file.unlink()
+        others = [each["name"] for each in relays if each["wants"] and each["host"] != leader]
+        for entry in relays:
+            if entry["lends"]:
+                (self._folder / f"{entry['name']}.relay").unlink()
+            elif state := states.get(entry["name"]):
+                wants = [name for name in entry["wants"] if name not in state["installed"]]
+                self.post(
+                    {**entry, "wants": wants, "problem": state["problem"], "lost": state["lost"]}
+                )
+        if others:
+            served = any(states[name]["installed"] for name in others if name in states)
+            write(self._folder / "in-vain", b"" if served else b"x" * (self._in_vain + 1))
+
+    @property
+    def is_hopeless(self) -> bool:
+        return self._in_vain >= _MOST_IN_VAIN
+
+    @property
+    def _in_vain(self) -> int:
+        with suppress(FileNotFoundError):
+            return (self._folder / "in-vain").stat().st_size
+        return 0
+
+    def _file_of(self, host: str) -> Path:
+        return self._folder / f"{self.token(f'host {host}')}.relay"
+
+    @contextmanager
+    def _locked(self, name: str) -> Iterator[None]:
+        with (self._folder / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield

@@ -1,0 +1,81 @@
+"""What the actions that spread archives share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, cast
+
+from ansible import constants
+from ansible.errors import AnsibleConnectionFailure
+from ansible.utils.display import Display
+
+from ..module_utils import installs
+from ..module_utils.spread.pieces import describe
+from . import cache, sources
+from .action import Action
+from .board import Board, Entry
+from .sources import Source
+
+Node = Mapping[str, Any]
+
+
+def name_of(source: Source) -> str:
+    return installs.install_name(source["product"], source["checksum"])
+
+
+def described(source: Source) -> dict[str, Any]:
+    """As a node needs it. The file is read again only if it changes."""
+    path, checksum = sources.local_copy(source), source["checksum"]
+    pieces = cache.remembered(
+        ["pieces", checksum, str(path), cache.edition(path)], lambda: describe(path, checksum)
+    )
+    file_name = source.get("file_name")
+    return {"product": source["product"], "checksum": checksum, "file_name": file_name, **pieces}
+
+
+class Spreading(Action):
+    @cached_property
+    def board(self) -> Board:
+        return Board(Path(constants.DEFAULT_LOCAL_TMP, "provision-relays"))
+
+    @property
+    def is_local(self) -> bool:
+        """Such a node reads the controller's own files."""
+        return bool(self._connection.transport == "local")
+
+    def options(
+        self, node: Node, role: str, archives: Iterable[Source], draft: str = "chain"
+    ) -> dict[str, Any]:
+        """Those of a module that unpacks. Nodes that share a folder share a `draft` of one name."""
+        return {
+            "archives": list(map(described, archives)),
+            "install_dir": node["install_dir"],
+            "base_dir": node["base_dir"],
+            "role": role,
+            "draft": self.board.token(draft),
+            "inbox": self.board.token("inbox"),
+            "escalated": bool(self._connection.become),
+        }
+
+    def draft(self, node: Node, name: str, draft: str = "chain") -> Path:
+        return installs.draft(Path(node["install_dir"], name), self.board.token(draft))
+
+    def start_relay(self, node: Node, **options: Any) -> dict[str, Any]:
+        """Empty if that fails. The direct copy then does without, or says what is wrong."""
+        # With few forks, the last relay starts long after the first.
+        patience = 30 + 2 * len(self.variables.raw["ansible_play_batch"])
+        try:
+            result = self.call(
+                "relay_node", ip=node["ip"], key=self.board.key, patience=patience, **options
+            )
+        except AnsibleConnectionFailure as error:
+            result = {"failed": True, "msg": str(error)}
+        if result.get("failed"):
+            Display().v(f"no relay starts on {node['host']}: {result.get('msg')}")
+            return {}
+        if relay := result.get("relay"):
+            drafts = {name: str(self.draft(node, name)) for name in relay["wants"]}
+            self.board.post(cast(Entry, {**relay, "host": node["host"], "drafts": drafts}))
+        return result

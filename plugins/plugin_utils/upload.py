@@ -1,0 +1,55 @@
+"""Send files to a node while a module there already reads them."""
+
+from __future__ import annotations
+
+import copy
+import shlex
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from .action import Action
+
+Result = dict[str, Any]
+
+
+def while_uploading(
+    action: Action,
+    files: Mapping[str, tuple[Path, Path]],
+    run: Callable[[dict[str, str]], Result],
+) -> Result:
+    """`files` has each one's path here and its inbox there. `run` is told where they arrive."""
+    inboxes = {name: str(inbox) for name, (_, inbox) in files.items()}
+    if not files:
+        return run({})
+    # By way of the input, since the inboxes' names must be in no list of processes.
+    test = " && ".join(f"test -w {shlex.quote(inbox)}" for inbox in inboxes.values())
+    if action._low_level_execute_command("sh", sudoable=False, in_data=test.encode())["rc"]:
+        if action._connection.become:
+            return run(_by_way_of_home(action, {name: here for name, (here, _) in files.items()}))
+        return {"failed": True, "msg": "the folder for the upload has gone"}
+
+    # A connection keeps the state of the command that it is running.
+    connection = copy.copy(action._connection)
+
+    def upload() -> None:
+        for here, inbox in files.values():
+            connection.put_file(str(here), str(inbox))
+
+    with ThreadPoolExecutor(1) as background:
+        uploading = background.submit(upload)
+        result = run(inboxes)
+    if result.get("failed") and (error := uploading.exception()):
+        result["msg"] = f"{result.get('msg')}\n{error}"
+    return result
+
+
+def _by_way_of_home(action: Action, files: Mapping[str, Path]) -> dict[str, str]:
+    """Files travel as the login, which may be shut out of the other account's folders."""
+    folder = action._connection._shell.tmpdir or action._make_tmp_path()
+    paths = {name: f"{folder}/{name}" for name in files}
+    for name, here in files.items():
+        action._transfer_file(str(here), paths[name])
+    action._fixup_perms2([folder, *paths.values()], execute=False)
+    return paths
