@@ -83,6 +83,21 @@ def test_a_deployment_builds_its_image_and_down_removes_its_cgroup(lab, tmp_path
     assert not cgroup.exists()
 
 
+def test_a_lab_takes_a_size_and_a_link_rate(lab, tmp_path, monkeypatch):
+    (tmp_path / "images").symlink_to(layout.IMAGES)
+    monkeypatch.setenv("PROVISION_LAB_DIR", str(tmp_path))
+    shape = {"PROVISION_LAB_NODES": "3", "PROVISION_LAB_MBITS": "50"}
+    try:
+        subprocess.run([*lab.command, "up"], env=os.environ | shape, check=True)
+        job = lab.start_job("-l", "{cluster='omega'}/host=ALL")
+        assert job["nodes"] == [f"omega-{rank}.lab.test" for rank in (1, 2, 3)]
+        for machine in ("omega-3", "workstation"):
+            assert "rate 50Mbit" in lab.exec(machine, "tc", "qdisc", "show", "dev", "eth0").stdout
+        assert lab.exec("router", "tc", "qdisc", "show").stdout.count("rate 50Mbit") > 3
+    finally:
+        subprocess.run([*lab.command, "down"], check=True)
+
+
 def is_alive(pid):
     try:
         return "zombie" not in Path(f"/proc/{pid}/status").read_text()

@@ -62,6 +62,17 @@ class Fabric:
             *("peer", "name", device, "address", mac, "netns", machine.pid),
             env=commands.CLEAN_ENVIRONMENT,
         )
+        if topology.LINK_MBITS:
+            _cap(machine, device)
+            _cap(self.router, port)
+
+
+def _cap(machine: Machine, device: str) -> None:
+    """What leaves by this end of a cable."""
+    # A smaller bucket would have the kernel cut up its large packets, at a cost in processor time.
+    burst = max(128 * 1024, topology.LINK_MBITS * 1000)
+    bucket = ("rate", f"{topology.LINK_MBITS}mbit", "burst", burst, "latency", "20ms")
+    machine.run("tc", "qdisc", "add", "dev", device, "root", "tbf", *bucket)
 
 
 def _port(host: Host) -> str:

@@ -1,6 +1,7 @@
 """The platform: its sites, nodes, networks, accounts, names and addresses."""
 
 import os
+import sys
 from dataclasses import dataclass
 
 DOMAIN = "lab.test"
@@ -12,6 +13,18 @@ MEMORY_MIB = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20
 # What the system calls the device eth1.
 SECONDARY_OS_NAME = "eno2"
 RESERVABLE_DISK_BYTES = 4 * 2**30
+
+
+def _setting(variable: str, most: int) -> int:
+    text = os.environ.get(variable) or "0"
+    if not (text.isdecimal() and int(text) <= most):
+        sys.exit(f"lab: {variable} should be a whole number up to {most}, not {text!r}")
+    return int(text)
+
+
+# The size of the cluster omega, and the cap on every link. With 0, there is neither.
+OMEGA_NODES = _setting("PROVISION_LAB_NODES", 250)
+LINK_MBITS = _setting("PROVISION_LAB_MBITS", 100_000)
 
 
 @dataclass(frozen=True)
@@ -209,6 +222,9 @@ CLUSTERS = [
         kavlan=False,
     ),
 ]
+if OMEGA_NODES:
+    _switches = tuple(f"sw-{4 + rank // 16}" for rank in range(OMEGA_NODES))
+    CLUSTERS.append(Cluster("omega", NORTH, _switches, 4, 10, "SATA", "SSD"))
 NODES = [
     Node(f"{cluster.name}-{rank}", 256 * block + rank, cluster, switch)
     for block, cluster in enumerate(CLUSTERS, 1)
