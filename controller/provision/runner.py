@@ -39,6 +39,7 @@ class _Watcher:
         self._progress = progress
         self._pid: int | None = None
         self._stopping = False
+        self._said: set[str] = set()
         self._task, self._task_began = "", 0.0
 
     def on_event(self, event: Mapping[str, Any]) -> bool:
@@ -51,6 +52,9 @@ class _Watcher:
                 self._task, self._task_began = task, time.monotonic()
             case "runner_on_ok":
                 self.outcome.changes += bool(result.get("changed"))
+                if (said := result.get("copied_directly")) and said not in self._said:
+                    self._said.add(said)
+                    self._progress.warn(said)
             case "runner_on_failed" | "runner_on_unreachable" if not self._excused(data):
                 self.outcome.failures.append(f"{data['host']}: {task}: {_cause(result)}")
                 self.outcome.results.setdefault(data["task_action"], []).append(result)

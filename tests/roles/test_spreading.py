@@ -62,6 +62,9 @@ class Nodes:
                     found.append(process)
         return found
 
+    def playbook(self):
+        return next(child for child in psutil.Process().children() if "play.yml" in child.cmdline())
+
     def relay(self, number):
         return next(p for p in self.processes(f"nodes/n{number}") if os.getsid(p.pid) == p.pid)
 
@@ -103,11 +106,21 @@ def test_a_relay_that_is_killed_is_routed_round(nodes):
 
 def test_an_interruption_leaves_nothing(nodes):
     run = nodes.halfway([1, 2], fails=True)
-    (playbook,) = [p for p in psutil.Process().children() if "play.yml" in p.cmdline()]
-    playbook.terminate()
+    nodes.playbook().terminate()
     run.result()
     wait_for(nodes.are_clean, 20)
     assert not list(nodes.play.folder.glob("nodes/*/installs/*"))
+
+
+@pytest.mark.slow
+def test_relays_whose_conductor_never_returns_end_by_themselves(nodes):
+    run = nodes.halfway([1, 2], fails=True)
+    playbook = nodes.playbook()
+    for process in (playbook, *playbook.children(recursive=True)):
+        process.kill()
+    run.result()
+    assert not nodes.are_clean()
+    wait_for(nodes.are_clean)
 
 
 @pytest.mark.slow
@@ -123,8 +136,7 @@ def test_a_relay_that_hangs_is_routed_round_and_ended(nodes):
 @pytest.mark.slow
 def test_another_node_leads_when_the_first_dies(nodes):
     run = nodes.halfway([1, 2, 3], "--forks=1")
-    (playbook,) = [p for p in psutil.Process().children() if "play.yml" in p.cmdline()]
-    (worker,) = [child for child in playbook.children() if child.children()]
+    (worker,) = [child for child in nodes.playbook().children() if child.children()]
     for process in (nodes.relay(1), *worker.children(recursive=True)):
         process.kill()
     nodes.gate.unlink()
