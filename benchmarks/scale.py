@@ -1,0 +1,193 @@
+"""How the controller's work grows from 100 to 1,000 nodes. Exits 1 on a missed target.
+
+`plan` and the inventory are measured whole. The roles run in check mode on a few local hosts of an
+inventory of the full size, whose other hosts come with a survey. What one more host costs there is
+multiplied by the size.
+"""
+
+import argparse
+import io
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+import tarfile
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+from rig import race
+
+from provision import Cluster, inventory
+from provision.nodes import Host, Node, Route
+from provision.remote.ssh import Ssh
+from provision.spec import Spec
+from provision.state import State
+
+PLAN, INVENTORY = "plan, ms", "inventory, ms"
+ONCE, EACH, ROLES = "roles once, s", "roles for each host, s", "roles in all (estimate), s"
+MEMORY = "memory (estimate), MB"
+LAYOUTS = {
+    "hadoop": ["bin/hdfs", "share/hadoop/common/hadoop-common-3.5.0.jar"],
+    "spark": ["bin/spark-class", "jars/spark-core_2.13-4.3.0.jar"],
+    "cassandra": ["bin/cassandra", "lib/apache-cassandra-5.0.9.jar", "lib/asyncore/x"],
+    "java": ["bin/javac", "release"],
+}
+# The nodes' processor time is theirs, so it is noted and taken off.
+NODES_PYTHON = """#!/bin/bash
+TIMEFORMAT='%U %S'
+{{ time {python} "$@" 2>&3; }} 3>&2 2>> {log}
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def cluster_file(folder: Path, size: int) -> Path:
+    content = {
+        "name": "scale",
+        "provider": {"type": "ssh", "hosts": [f"n[1:{size}]"]},
+        "resources": {"master": 1, "worker": size - 1},
+        "services": {"hadoop": {}, "spark": {"mode": "yarn", "connector": False}, "cassandra": {}},
+    }
+    (folder / "cluster.yml").write_text(json.dumps(content))
+    return folder / "cluster.yml"
+
+
+def state_of(file: Path, size: int) -> State:
+    def node(n: int) -> Node:
+        address = f"127.7.{n // 250}.{n % 250 + 1}"
+        host = Host(f"n{n}", Route(f"n{n}"), memory_mb=65536, cores=16)
+        return Node(host, "worker" if n > 1 else "master", address, None, str(file.parent))
+
+    spec = Spec.model_validate(json.loads(file.read_text()))
+    return State(file=file, spec=spec, nodes=tuple(map(node, range(1, size + 1))))
+
+
+def archive(folder: Path, product: str) -> str:
+    with tarfile.open(folder / f"{product}.tar", "w") as tar:
+        for name in LAYOUTS[product]:
+            member, content = tarfile.TarInfo(f"top/{name}"), b'JAVA_VERSION="17.0.1"'
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    return str(folder / f"{product}.tar")
+
+
+def ansible(folder: Path, *arguments: str) -> Cost:
+    """The controller's processor time, and the size of its largest process."""
+    log, program = folder / "nodes-time", Path(sysconfig.get_path("scripts"), "ansible-playbook")
+    log.write_text("")
+    with (folder / "output").open("w") as output:
+        process = subprocess.Popen(
+            [program, "-i", "hosts.json", "-e", "@local.json", "--check", *arguments],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit((folder / "output").read_text()[-4000:])
+    theirs = sum(map(float, log.read_text().split()))
+    return Cost(usage.ru_utime + usage.ru_stime - theirs, usage.ru_maxrss / 1000)
+
+
+def prepare_roles(folder: Path, rendered: inventory.Inventory) -> None:
+    python = folder / "python"
+    python.write_text(NODES_PYTHON.format(python=sys.executable, log=folder / "nodes-time"))
+    python.chmod(0o755)
+    local = {
+        "ansible_connection": "local",
+        "ansible_python_interpreter": str(python),
+        "provision_manage_system": False,
+        **{f"{product}_archive": archive(folder, product) for product in LAYOUTS},
+    }
+    (folder / "local.json").write_text(json.dumps(local))
+
+    def write(hosts: dict[str, Any]) -> None:
+        groups = {name: {"hosts": dict.fromkeys(each)} for name, each in rendered.groups.items()}
+        content = {"all": {"hosts": hosts, "vars": rendered.variables, "children": groups}}
+        (folder / "hosts.json").write_text(json.dumps(content))
+
+    write(dict(rendered.hosts))
+    keep = {"content": "{{ provision_node | to_json }}", "dest": str(folder / "survey.json")}
+    look = {"name": "provision.cluster.java", "tasks_from": "preflight"}
+    tasks = [{"import_role": look}, {"copy": keep, "check_mode": False}]
+    play = {"hosts": "n2", "gather_facts": False, "tasks": tasks}
+    (folder / "look.yml").write_text(json.dumps([play]))
+    ansible(folder, "look.yml")
+    seen = json.loads((folder / "survey.json").read_text())
+
+    def surveyed(name: str, given: dict[str, Any]) -> dict[str, Any]:
+        own = dict.fromkeys(("address", "ip"), given["provision_address"])
+        own |= {"host": name, "peer": True, "base_dir": given["provision_base_dir"]}
+        return {**given, "provision_node": seen | own}
+
+    write({name: surveyed(name, given) for name, given in rendered.hosts.items()})
+
+
+def measure(size: int, sample: int) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        os.environ.update(PROVISION_HOME=f"{folder}/home", PROVISION_CACHE=f"{folder}/cache")
+        file = cluster_file(folder, size)
+        state = state_of(file, size)
+        began = time.process_time()
+        Cluster.from_file(file).plan(offline=True)
+        planned = time.process_time()
+        (rendered := inventory.render(state, Ssh(folder), folder / "secrets")).static()
+        figures = {
+            PLAN: (planned - began) * 1000,
+            INVENTORY: (time.process_time() - planned) * 1000,
+        }
+
+        (folder / "secrets").mkdir()
+        for product in LAYOUTS:
+            (folder / "secrets" / product).write_text("a-made-up-secret")
+        prepare_roles(folder, rendered)
+        one, more = (
+            ansible(
+                folder, "provision.cluster.site", "--limit", ",".join(list(rendered.hosts)[1:n])
+            )
+            for n in (2, 2 + sample)
+        )
+    each = Cost(*((after - before) / sample for before, after in zip(one, more, strict=True)))
+    return figures | {
+        ONCE: one.seconds - each.seconds,
+        EACH: each.seconds,
+        ROLES: one.seconds + (size - 1) * each.seconds,
+        MEMORY: one.megabytes + (size - 1) * each.megabytes,
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("--sample", type=int, default=8, help="the further hosts that roles run on")
+    given = parser.parse_args()
+    small, large = "100 nodes", "1,000 nodes"
+    sizes = {small: 100, large: 1000}
+    with tempfile.TemporaryDirectory() as scratch:
+        # The first plan loads what the later ones find loaded.
+        os.environ["PROVISION_HOME"] = scratch
+        Cluster.from_file(cluster_file(Path(scratch), 2)).plan(offline=True)
+    results = race.race(
+        {k: partial(measure, n, given.sample) for k, n in sizes.items()}, given.runs
+    )
+    race.print_table(results, small)
+    verdicts = [
+        race.is_met(f"the growth of {figure}", race.ratio(results, figure, large, small), 12)
+        for figure in (PLAN, INVENTORY, ROLES)
+    ]
+    verdicts.append(race.is_met(f"{MEMORY} at {large}", median(results[large][MEMORY]), 1000))
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
