@@ -15,16 +15,19 @@ import sysconfig
 import tarfile
 import tempfile
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
+import psutil
 from rig import race
 
 from provision import Cluster, inventory
 from provision.nodes import Host, Node, Route
 from provision.remote.ssh import Ssh
+from provision.runner import MOST_FORKS
 from provision.spec import Spec
 from provision.state import State
 
@@ -46,7 +49,8 @@ TIMEFORMAT='%U %S'
 
 class Cost(NamedTuple):
     seconds: float
-    megabytes: float
+    main_mb: float
+    worker_mb: float
 
 
 def cluster_file(folder: Path, size: int) -> Path:
@@ -80,7 +84,7 @@ def archive(folder: Path, product: str) -> str:
 
 
 def ansible(folder: Path, *arguments: str) -> Cost:
-    """The controller's processor time, and the size of its largest process."""
+    """The controller's processor time, and the memory of Ansible and of its usual worker."""
     log, program = folder / "nodes-time", Path(sysconfig.get_path("scripts"), "ansible-playbook")
     log.write_text("")
     with (folder / "output").open("w") as output:
@@ -91,11 +95,22 @@ def ansible(folder: Path, *arguments: str) -> Cost:
             stdout=output,
             stderr=output,
         )
-        _, status, usage = os.wait4(process.pid, 0)
+        main, workers = 0, []
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            with suppress(psutil.Error):
+                playbook = psutil.Process(process.pid)
+                main = max(main, playbook.memory_info().rss)
+                # One alone is the first host's, summing up the cluster.
+                if len(children := playbook.children()) > 1:
+                    workers += [child.memory_full_info().uss for child in children]
+            time.sleep(0.2)
+    _, status, usage = ended
     if status:
         sys.exit((folder / "output").read_text()[-4000:])
     theirs = sum(map(float, log.read_text().split()))
-    return Cost(usage.ru_utime + usage.ru_stime - theirs, usage.ru_maxrss / 1000)
+    return Cost(
+        usage.ru_utime + usage.ru_stime - theirs, main / 10**6, median(workers or [0]) / 10**6
+    )
 
 
 def prepare_roles(folder: Path, rendered: inventory.Inventory) -> None:
@@ -162,7 +177,7 @@ def measure(size: int, sample: int) -> dict[str, float]:
         ONCE: one.seconds - each.seconds,
         EACH: each.seconds,
         ROLES: one.seconds + (size - 1) * each.seconds,
-        MEMORY: one.megabytes + (size - 1) * each.megabytes,
+        MEMORY: one.main_mb + (size - 1) * each.main_mb + MOST_FORKS * more.worker_mb,
     }
 
 

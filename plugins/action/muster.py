@@ -7,7 +7,7 @@ from statistics import mean
 from typing import Any
 
 from ..module_utils.versions import numbers
-from ..plugin_utils import admission, wheels
+from ..plugin_utils import admission, founders, wheels
 from ..plugin_utils.action import Action
 from ..plugin_utils.catalog import CONTACTS, Product, catalog
 from ..plugin_utils.racks import rack_table
@@ -68,6 +68,7 @@ class ActionModule(Action):
             "in_use": any(role in node.get("stored", ()) for node in nodes),
             "offer": self._offer(product, groups.get(f"{role}_workers", [])),
             "racks": self._racks(nodes) if role == "hadoop" else [],
+            "ring": self._ring(groups["cassandra_nodes"]) if role == "cassandra" else None,
             "newest_data": max(data, key=lambda each: numbers(each["version"]), default=None),
             "oldest_data": min(data, key=lambda each: numbers(each["version"]), default=None),
             "left_out": next((each["host"] for each in data if each["peer"]), None),
@@ -79,6 +80,12 @@ class ActionModule(Action):
 
     def _racks(self, nodes: Sequence[Node]) -> list[dict[str, Any]]:
         return rack_table(nodes, [self.variables.of(n["host"]).get("hadoop_rack") for n in nodes])
+
+    def _ring(self, nodes: Sequence[Node]) -> dict[str, Any]:
+        # A founder may have left the ring's group, and a client is in a data centre too.
+        theirs = ((host, self.variables.of(host)) for host in self.variables.raw["groups"]["all"])
+        places = {host: {key: each.get(key) for key in founders.PLACE} for host, each in theirs}
+        return founders.sum_up(nodes, set(self.variables.raw["ansible_play_batch"]), places)
 
     def _offer(self, product: Product, workers: Sequence[Node]) -> dict[str, int] | None:
         """What jobs can count on. A worker that was not surveyed is taken to be like the others."""

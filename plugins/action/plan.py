@@ -11,7 +11,7 @@ from ansible.utils.display import Display
 from ..module_utils.installs import install_name
 from ..module_utils.system import system_name
 from ..module_utils.versions import is_later_series, numbers
-from ..plugin_utils import admission, launching, own_files, wheels
+from ..plugin_utils import admission, founders, launching, own_files, wheels
 from ..plugin_utils.action import Action
 from ..plugin_utils.catalog import Product, catalog
 from ..plugin_utils.java import choose_jdk
@@ -94,7 +94,9 @@ class ActionModule(Action):
         has_firewall = node["manage_system"] and given["provision_firewall"]
         return {
             "firewall": {"user": node["user"], "hosts": hosts} if has_firewall else None,
-            "cluster": cluster,
+            # Ansible keeps every host's plan, so each holds as little as it can of the others.
+            "cluster": {key: cluster[key] for key in cluster if key != "ring"},
+            "ring": cluster["ring"] and founders.seen_from(node, cluster["ring"]),
             "quick_start": quick_start,
             "jvm_options": options,
             "systemd": {"restart": restart} if node["systemd"] else None,

@@ -6,11 +6,10 @@ Nodes that start together may pick the same tokens, so the founders are given th
 from __future__ import annotations
 
 import glob
-from collections.abc import Callable, Iterable, Mapping
-from itertools import zip_longest
+from collections.abc import Callable, Mapping
 from typing import Any
 
-Hostvars = Mapping[str, Mapping[str, Any]]
+from ..plugin_utils.founders import Hostvars, same_datacenter
 
 TOKEN_RANGES = {"Murmur3Partitioner": (-(2**63), 2**64), "RandomPartitioner": (0, 2**127)}
 _TABLES = ["*/*-" + "[0-9a-f]" * 32]
@@ -22,25 +21,6 @@ _MADE = {
     "hints_directory": ["*.hints", "*-*-*-*-*.crc32"],
     "saved_caches_directory": ["*Cache-*"],
 }
-
-
-def ring_order(nodes: list[str], hostvars: Hostvars) -> list[str]:
-    """Data centres alternate, to spread the seeds, and racks within them, to spread replicas."""
-    datacenters: dict[Any, dict[Any, list[str]]] = {}
-    for node in nodes:
-        racks = datacenters.setdefault(hostvars[node].get("cassandra_datacenter"), {})
-        racks.setdefault(hostvars[node].get("cassandra_rack"), []).append(node)
-    return _alternate(_alternate(racks.values()) for racks in datacenters.values())
-
-
-def _alternate(lists: Iterable[list[str]]) -> list[str]:
-    return [node for row in zip_longest(*lists) for node in row if node is not None]
-
-
-def same_datacenter(nodes: list[str], node: str, hostvars: Hostvars) -> list[str]:
-    """Those in a node's data centre. One that has left the inventory is taken to be."""
-    own = hostvars[node].get("cassandra_datacenter")
-    return [n for n in nodes if n not in hostvars or hostvars[n].get("cassandra_datacenter") == own]
 
 
 def ring_tokens(
@@ -78,7 +58,6 @@ class FilterModule:
     def filters(self) -> dict[str, Callable[..., Any]]:
         return {
             "ring_data": ring_data,
-            "ring_order": ring_order,
             "ring_tokens": ring_tokens,
             "same_datacenter": same_datacenter,
         }

@@ -16,11 +16,9 @@
 - name: Refuse to found a second ring beside one that may exist
   ansible.builtin.fail:
     msg: >-
-      No host that answers belongs to a ring, but {{ __cassandra_silent[0].host }} may, and it does not answer:
-      {{ __cassandra_silent[0].silent }}
-  when:
-    - __cassandra_plan.present and 'cassandra_ring' not in provision_node.records
-    - __cassandra_records is falsy and __cassandra_silent is truthy
+      No host that answers belongs to a ring, but {{ __cassandra_plan.ring.in_doubt.host }} may, and it does not answer:
+      {{ __cassandra_plan.ring.in_doubt.why }}
+  when: __cassandra_plan.present and __cassandra_plan.ring.in_doubt is truthy
   any_errors_fatal: true
   tags: always
 
@@ -37,13 +35,4 @@
     - __cassandra_plan.present and 'cassandra' in provision_node.data_versions
     - __cassandra_changed is truthy
   any_errors_fatal: true
-  tags: always
-
-- name: Work out who founded the ring
-  ansible.builtin.set_fact:
-    __cassandra_founders: >-
-      {{ provision_node.records.cassandra_ring.founders if 'cassandra_ring' in provision_node.records
-         else __cassandra_others_founders if __cassandra_holders
-         else __cassandra_records[0].founders | default(__cassandra_starters) }}
-  when: __cassandra_plan.present
   tags: always

@@ -11,5 +11,5 @@
     base_dir: "{{ provision_node.base_dir }}"
   when:
     - __cassandra_plan.state == 'started' and cassandra_password_file is truthy
-    - inventory_hostname in __cassandra_present[:1]
+    - __cassandra_plan.ring.is_first
   tags: [cassandra, run]

@@ -4,6 +4,7 @@ import pytest
 from ansible_collections.provision.cluster.plugins.filter import ring
 from ansible_collections.provision.cluster.plugins.plugin_utils import properties
 from ansible_collections.provision.cluster.plugins.plugin_utils.catalog import catalog
+from ansible_collections.provision.cluster.plugins.plugin_utils.founders import ring_order
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -60,13 +61,13 @@ def test_founders_split_the_ring_evenly(size, count):
 def test_a_latecomer_gets_no_tokens_and_racks_alternate():
     assert ring.ring_tokens("late", ["a"], 16, "Murmur3Partitioner", {}) is None
     hostvars = {"a": {}, "b": {}, "c": {}, "d": {"cassandra_rack": "r2"}}
-    assert ring.ring_order(list(hostvars), hostvars) == ["a", "d", "b", "c"]
+    assert ring_order(list(hostvars), hostvars) == ["a", "d", "b", "c"]
 
 
 @given(st.lists(st.sampled_from("xyz"), min_size=1, max_size=12), st.integers(1, 16))
 def test_each_data_centre_has_a_seed_and_splits_the_ring_evenly(datacenters, count):
     hostvars = {f"n{i}": {"cassandra_datacenter": name} for i, name in enumerate(datacenters)}
-    founders = ring.ring_order(list(hostvars), hostvars)
+    founders = ring_order(list(hostvars), hostvars)
     assert {hostvars[node]["cassandra_datacenter"] for node in founders[:3]} == set(datacenters)
     tokens = {name: [] for name in datacenters}
     for node, name in zip(hostvars, datacenters, strict=True):

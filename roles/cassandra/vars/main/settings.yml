@@ -4,10 +4,7 @@ __cassandra_num_tokens: "{{ __cassandra_chosen.num_tokens | default(16, true) | 
 __cassandra_partitioner: "{{ __cassandra_chosen.partitioner | default('org.apache.cassandra.dht.Murmur3Partitioner') }}"
 __cassandra_heap_mb: "{{ __cassandra_plan.daemons.cassandra.heap_mb | default(512) }}"
 # The token allocator takes one rack, or at least as many as there are replicas.
-__cassandra_replicas: "{{ 2 if __cassandra_local_racks | unique | length == 2 else 3 }}"
-__cassandra_local_racks: >-
-  {{ __cassandra_nodes | provision.cluster.same_datacenter(inventory_hostname, hostvars)
-     | map('extract', hostvars) | map(attribute='cassandra_rack', default='') }}
+__cassandra_replicas: "{{ 2 if __cassandra_plan.ring.local_racks == 2 else 3 }}"
 
 # Cassandra refuses to start on its data once one of these has changed.
 __cassandra_identity:
@@ -26,13 +23,13 @@ __cassandra_defaults:
     seed_provider:
       - class_name: org.apache.cassandra.locator.SimpleSeedProvider
         parameters:
-          - seeds: "{{ __cassandra_seeds | map('extract', hostvars, ['provision_node', 'address']) | join(',') }}"
+          - seeds: "{{ __cassandra_plan.ring.seeds | join(',') }}"
     endpoint_snitch: GossipingPropertyFileSnitch
     partitioner: "{{ __cassandra_partitioner }}"
     num_tokens: "{{ __cassandra_num_tokens }}"
     initial_token: >-
       {{ inventory_hostname
-         | provision.cluster.ring_tokens(__cassandra_founders, __cassandra_num_tokens, __cassandra_partitioner, hostvars) }}
+         | provision.cluster.ring_tokens(__cassandra_founders, __cassandra_num_tokens, __cassandra_partitioner, __cassandra_plan.ring.places) }}
     auto_bootstrap: "{{ __cassandra_is_latecomer }}"
     allocate_tokens_for_local_replication_factor: "{{ __cassandra_replicas if __cassandra_is_latecomer else none }}"
     # The official settings file has these, and the defaults in Cassandra's code differ from them.
