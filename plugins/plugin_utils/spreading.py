@@ -42,8 +42,8 @@ class Spreading(Action):
 
     @property
     def is_local(self) -> bool:
-        """Such a node reads the controller's own files."""
-        return bool(self._connection.transport == "local")
+        """Such a node reads the controller's own files, which another account might not."""
+        return self._connection.transport == "local" and not self._connection.become
 
     def options(
         self, node: Node, role: str, archives: Iterable[Source], draft: str = "chain"
