@@ -95,11 +95,11 @@ def nodes(play, monkeypatch):
 
 
 def test_a_relay_that_is_killed_is_routed_round(nodes):
-    run = nodes.halfway([1, 2, 3, 4], "--forks=1")
+    run = nodes.halfway([1, 2, 3], "--forks=1")
     nodes.relay(2).kill()
     nodes.gate.unlink()
     assert "its relay died" in run.result()
-    nodes.check(4)
+    nodes.check(3)
     # One for the chain, and one for the node without a relay.
     assert nodes.uploads() == [nodes.size] * 2
 
