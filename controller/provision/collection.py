@@ -16,7 +16,7 @@ from ansible_collections.provision.cluster.plugins.plugin_utils import (
     releases,
     tarballs,
     wheels,
-    yaml_limits,
+    yaml_parsing,
 )
 from ansible_collections.provision.cluster.plugins.plugin_utils.catalog import (
     DEFAULT_JAVA,
@@ -54,14 +54,20 @@ __all__ = [
     "own_files",
     "properties",
     "releases",
+    "source_files",
     "suggest",
     "tarballs",
     "unknown",
     "wheels",
-    "yaml_limits",
+    "yaml_parsing",
 ]
 
 SITE = "provision.cluster.site"
 MODULE_UTILS = Path(machine.__file__).parent
 # The folder that holds ansible_collections/provision/cluster/roles.
 SEARCH_PATH = ROLES.parents[3]
+
+
+def source_files() -> list[Path]:
+    found = (ROLES.with_name(part).rglob("*") for part in ("playbooks", "plugins", "roles"))
+    return sorted(path for paths in found for path in paths if "__pycache__" not in path.parts)

@@ -40,7 +40,11 @@ class _Watcher:
         self._pid: int | None = None
         self._stopping = False
         self._said: set[str] = set()
-        self._task, self._task_began = "", 0.0
+        self._task, self._task_began = "Start Ansible", time.monotonic()
+
+    def begin(self, task: str) -> None:
+        self._progress.spent(self._task, time.monotonic() - self._task_began)
+        self._task, self._task_began = task, time.monotonic()
 
     def on_event(self, event: Mapping[str, Any]) -> bool:
         data = event.get("event_data", {})
@@ -49,7 +53,7 @@ class _Watcher:
             case "playbook_on_start":
                 self._pid = event["pid"]
             case "playbook_on_task_start":
-                self._task, self._task_began = task, time.monotonic()
+                self.begin(task)
             case "runner_on_ok":
                 self.outcome.changes += bool(result.get("changed"))
                 if (said := result.get("copied_directly")) and said not in self._said:
@@ -76,7 +80,7 @@ class _Watcher:
     def on_tick(self) -> bool:
         """Runner calls this several times a second, and kills Ansible if it returns True."""
         # Ansible announces a task even if every host skips it, but that is over in a moment.
-        if self._task and time.monotonic() - self._task_began > 0.5:
+        if time.monotonic() - self._task_began > 0.5:
             self._progress.update(self._task)
         return self._stopping and self._pid is None
 
@@ -130,6 +134,7 @@ def run_playbook(
             with suppress(FileNotFoundError), log.open("ab") as kept:
                 kept.write(Path(run.config.artifact_dir, "stdout").read_bytes())
 
+    watcher.begin("")
     outcome = watcher.outcome
     outcome.succeeded = run.rc == 0
     if not outcome.succeeded and not outcome.failures:
