@@ -76,8 +76,8 @@ def install(idle_lab, tmp_path):
     install = Install(idle_lab, tmp_path)
     yield install
     for run in install.started:
-        run.terminate()
-        run.communicate()
+        with run:
+            run.terminate()
 
 
 def test_without_root_on_own_disks_and_in_a_shared_home(install):
