@@ -54,7 +54,7 @@ class ActionModule(Spreading):
         relays.sort(key=lambda each: (each != own, places.get(each["host"], 0)))
         lent = {name for relay in relays for name in relay["lends"]}
         files = self._files(node, {n: lacking[n] for n in lacking if n in needed - lent}, "chain")
-        sizes = {name: here.stat().st_size for name, (here, _) in files.items()}
+        sizes = {name: here.stat().st_size for name, (here, _inbox) in files.items()}
         options = {"relays": relays, "sizes": sizes, "ip": node["ip"], "key": self.board.key}
         result = while_uploading(
             self, files, lambda paths: self.call("conduct", uploads=paths, **options)

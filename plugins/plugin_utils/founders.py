@@ -41,7 +41,8 @@ def seen_from(node: Facts, ring: Facts) -> dict[str, Any]:
         founders = [each for each in ring["recorded"] or () if each != host] or ring["holders"]
     else:
         founders = ring["starters"] if ring["recorded"] is None else ring["recorded"]
-    seeds = [each for each in founders if each in addresses] or list(addresses)
+    # A seed fetches no data as it joins, so a newcomer must never be one.
+    seeds = [each for each in founders if each in addresses] or ring["holders"][:1] or [*addresses]
     local = same_datacenter(list(addresses), host, places)
     return {
         "founders": founders,

@@ -20,14 +20,16 @@ def while_uploading(
     run: Callable[[dict[str, str]], Result],
 ) -> Result:
     """`files` has each one's path here and its inbox there. `run` is told where they arrive."""
-    inboxes = {name: str(inbox) for name, (_, inbox) in files.items()}
+    inboxes = {name: str(inbox) for name, (_here, inbox) in files.items()}
     if not files:
         return run({})
     # By way of the input, since the inboxes' names must be in no list of processes.
     test = " && ".join(f"test -w {shlex.quote(inbox)}" for inbox in inboxes.values())
     if action._low_level_execute_command("sh", sudoable=False, in_data=test.encode())["rc"]:
         if action._connection.become:
-            return run(_by_way_of_home(action, {name: here for name, (here, _) in files.items()}))
+            return run(
+                _by_way_of_home(action, {name: here for name, (here, _inbox) in files.items()})
+            )
         return {"failed": True, "msg": "the folder for the upload has gone"}
 
     # A connection keeps the state of the command that it is running.

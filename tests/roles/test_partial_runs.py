@@ -116,5 +116,5 @@ def test_one_play_takes_the_same_role_twice(play, archive):
     play("cassandra", {"a": [1, 2], "b": [3], "other": [4]}, keywords={"roles": roles})
     files = play.files()
     assert b"seeds: 127.9.9.1,127.9.9.2\n" in files["n2/cassandra/conf/cassandra.yaml"]
-    assert b"seeds: 127.9.9.3\n" in files["n3/cassandra/conf/cassandra.yaml"]
+    assert b"seeds: '127.9.9.3'\n" in files["n3/cassandra/conf/cassandra.yaml"]
     assert "n4" not in files

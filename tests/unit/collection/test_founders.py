@@ -36,6 +36,10 @@ def test_a_founder_that_lost_its_data_is_a_latecomer_and_one_that_left_is_no_see
     assert (b["founders"], b["seeds"]) == (["gone", "a", "b"], ["a.test", "b.test"])
 
 
+def test_a_ring_without_its_founders_is_seeded_by_a_node_with_data():
+    assert views(node("new"), node("b", ["gone"], has_data=True))[0]["seeds"] == ["b.test"]
+
+
 def test_racks_are_counted_within_a_data_centre():
     given = {"a": ("x", "r1"), "b": ("x", "r2"), "c": ("y", "r3")}
     places = {host: dict(zip(founders.PLACE, each, strict=True)) for host, each in given.items()}
