@@ -38,6 +38,7 @@ class _Watcher:
         self._scratch = scratch
         self._progress = progress
         self._stopping = False
+        self._said: set[str] = set()
         self._task, self._task_began = "Start Ansible", time.monotonic()
 
     def begin(self, task: str) -> None:
@@ -52,6 +53,9 @@ class _Watcher:
                 self.begin(task)
             case "runner_on_ok":
                 self.outcome.changes += bool(result.get("changed"))
+                if (said := result.get("copied_directly")) and said not in self._said:
+                    self._said.add(said)
+                    self._progress.warn(said)
             case "runner_on_failed" | "runner_on_unreachable" if not self._excused(data):
                 self.outcome.failures.append(f"{data['host']}: {task}: {_cause(result)}")
                 self.outcome.results.setdefault(data["task_action"], []).append(result)
