@@ -33,7 +33,7 @@ __spark_mode_defaults:
       SPARK_MASTER_HOST: "{{ __spark_master }}"
       SPARK_MASTER_PORT: "{{ __spark_master_port }}"
       SPARK_MASTER_WEBUI_PORT: "{{ 8080 + __spark_master_offset }}"
-      SPARK_WORKER_PORT: 7078
+      # No SPARK_WORKER_PORT: after a power cut, the master would refuse the old address as taken.
       SPARK_WORKER_WEBUI_PORT: "{{ 8081 + provision_node.port_offset }}"
       SPARK_WORKER_DIR: "{{ __spark_dir }}/work"
       SPARK_WORKER_CORES: "{{ __spark_plan.daemons.worker.cores | default(none) }}"
