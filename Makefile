@@ -1,10 +1,11 @@
 PYTHON ?= python3
 FILE ?= examples/local.yml
+RUNS ?= 3
 BIN := .venv/bin
 # With LC_ALL=C, Python before 3.13 cannot start if a .pth file has a path with an accent.
 RELATIVE_PATHS := LC_ALL=C sed -i 's|^/.*/|../../../../|' .venv/lib/*/site-packages/*provision_cluster.pth
 
-.PHONY: up down install test test-full before-e2e supplies lint generate unit lab lab-down
+.PHONY: up down install test test-full before-e2e supplies lint generate unit lab lab-down bench
 
 up: install
 	$(BIN)/provision up $(FILE)
@@ -41,6 +42,14 @@ lint: .venv/installed-dev
 
 generate: install
 	$(BIN)/python .dev/generate.py
+
+# A missed target fails it, but only once all have run.
+bench: install
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(RELATIVE_PATHS)
+	failed=0; for each in 'install.py --plot=docs/performance.svg' ring.py spread.py scale.py; do \
+		$(BIN)/python benchmarks/$$each --runs=$(RUNS) || failed=1; \
+	done; exit $$failed
 
 lab:
 	tests/lab/lab up

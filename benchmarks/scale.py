@@ -6,13 +6,11 @@ multiplied by the size.
 """
 
 import argparse
-import io
 import json
 import os
 import subprocess
 import sys
 import sysconfig
-import tarfile
 import tempfile
 import time
 from contextlib import suppress
@@ -22,7 +20,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import psutil
-from rig import race
+from rig import archives, race
 
 from provision import Cluster, inventory
 from provision.nodes import Host, Node, Route
@@ -34,12 +32,6 @@ from provision.state import State
 PLAN, INVENTORY = "plan, ms", "inventory, ms"
 ONCE, EACH, ROLES = "roles once, s", "roles for each host, s", "roles in all (estimate), s"
 MEMORY = "memory (estimate), MB"
-LAYOUTS = {
-    "hadoop": ["bin/hdfs", "share/hadoop/common/hadoop-common-3.5.0.jar"],
-    "spark": ["bin/spark-class", "jars/spark-core_2.13-4.3.0.jar"],
-    "cassandra": ["bin/cassandra", "lib/apache-cassandra-5.0.9.jar", "lib/asyncore/x"],
-    "java": ["bin/javac", "release"],
-}
 # The nodes' processor time is theirs, so it is noted and taken off.
 NODES_PYTHON = """#!/bin/bash
 TIMEFORMAT='%U %S'
@@ -72,15 +64,6 @@ def state_of(file: Path, size: int) -> State:
 
     spec = Spec.model_validate(json.loads(file.read_text()))
     return State(file=file, spec=spec, nodes=tuple(map(node, range(1, size + 1))))
-
-
-def archive(folder: Path, product: str) -> str:
-    with tarfile.open(folder / f"{product}.tar", "w") as tar:
-        for name in LAYOUTS[product]:
-            member, content = tarfile.TarInfo(f"top/{name}"), b'JAVA_VERSION="17.0.1"'
-            member.size = len(content)
-            tar.addfile(member, io.BytesIO(content))
-    return str(folder / f"{product}.tar")
 
 
 def ansible(folder: Path, *arguments: str) -> Cost:
@@ -121,7 +104,7 @@ def prepare_roles(folder: Path, rendered: inventory.Inventory) -> None:
         "ansible_connection": "local",
         "ansible_python_interpreter": str(python),
         "provision_manage_system": False,
-        **{f"{product}_archive": archive(folder, product) for product in LAYOUTS},
+        **{f"{name}_archive": str(path) for name, path in archives.made_up(folder).items()},
     }
     (folder / "local.json").write_text(json.dumps(local))
 
@@ -163,7 +146,7 @@ def measure(size: int, sample: int) -> dict[str, float]:
         }
 
         (folder / "secrets").mkdir()
-        for product in LAYOUTS:
+        for product in archives.LAYOUTS:
             (folder / "secrets" / product).write_text("a-made-up-secret")
         prepare_roles(folder, rendered)
         one, more = (

@@ -13,18 +13,21 @@ from typing import Any
 from . import lab
 
 
-def play(
-    folder: Path, hosts: Sequence[str], content: Mapping[str, Any], *options: str
-) -> dict[str, float]:
-    """The seconds from each task's first start to the end, and under "" those of the whole."""
+def inventory(hosts: Sequence[str]) -> dict[str, Any]:
     variables = {
         "ansible_user": "root",
         "ansible_python_interpreter": "/usr/bin/python3",
         "ansible_pipelining": True,
         "ansible_ssh_args": f"-o ControlMaster=auto -o ControlPersist=60s {lab.SSH_OPTIONS}",
     }
-    inventory = {"all": {"hosts": dict.fromkeys(hosts), "vars": variables}}
-    (folder / "hosts.json").write_text(json.dumps(inventory))
+    return {"all": {"hosts": dict.fromkeys(hosts), "vars": variables}}
+
+
+def play(
+    folder: Path, hosts: Sequence[str], content: Mapping[str, Any], *options: str
+) -> dict[str, float]:
+    """The seconds from each task's first start to the end, and under "" those of the whole."""
+    (folder / "hosts.json").write_text(json.dumps(inventory(hosts)))
     (folder / "play.yml").write_text(
         json.dumps([{"hosts": "all", "gather_facts": False, **content}])
     )

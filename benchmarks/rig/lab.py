@@ -46,6 +46,21 @@ def on_each(names: Sequence[str], script: str) -> list[str]:
         return list(pool.map(lambda name: _output(_LAB, "exec", name, "sh", "-ec", script), names))
 
 
+def add_packages(names: Sequence[str], *packages: str) -> None:
+    on_each(names, f"{{ apt-get update; apt-get install --yes {' '.join(packages)}; }} 2>&1")
+
+
+def wipe(names: Sequence[str], base_dir: str) -> None:
+    """Undo any contender's work, and keep the packages and host keys."""
+    _output(_LAB, "reboot", *names)
+    ours = "/etc/provision /etc/profile.d/provision* /etc/*/provision-* /etc/*/*/provision-*"
+    on_each(
+        names,
+        f"""rm -rf {base_dir} {ours} /root/.ansible; nft flush ruleset
+            ! getent passwd provision || userdel provision; sync""",
+    )
+
+
 def bytes_sent() -> int:
     """So far, by all that ran under `ENTER`, with the packets' headers."""
     return int(on_each(["workstation"], "cat /sys/class/net/eth0/statistics/tx_bytes")[0])

@@ -28,17 +28,19 @@ def ratio(results: Results, figure: str, name: str, baseline: str) -> float:
     return median(results[name][figure]) / median(results[baseline][figure])
 
 
-def print_table(results: Results, baseline: str) -> None:
+def print_table(results: Results, baseline: str | None) -> None:
     """In Markdown: each median, with its range and its ratio to the baseline's."""
 
     def cell(name: str, figure: str) -> str:
         if not (values := results[name].get(figure)):
             return ""
         spread = f" ({min(values):.2f} to {max(values):.2f})" if len(values) > 1 else ""
+        if not baseline or figure not in results[baseline]:
+            return f"{median(values):.2f}{spread}"
         return f"{median(values):.2f}{spread}, {ratio(results, figure, name, baseline):.2f}x"
 
-    figures = list(results[baseline])
-    print(f"| | {' | '.join(figures)} |\n|{'---|' * (len(figures) + 1)}")
+    figures = list(dict.fromkeys(figure for each in results.values() for figure in each))
+    print(f"\n| | {' | '.join(figures)} |\n|{'---|' * (len(figures) + 1)}")
     for name in results:
         print(f"| {name} | {' | '.join(cell(name, figure) for figure in figures)} |")
 

@@ -16,7 +16,8 @@ from provision import sweeper
 from provision.collection import SEARCH_PATH
 from provision.progress import Progress
 
-MOST_FORKS = 50
+# Each takes about 19 MB.
+MOST_FORKS = 32
 # Other nodes would wait out their time for a daemon that is known to be dead.
 _NO_USE_GOING_ON = "provision.cluster.ready"
 # Of the user's variables, only those that say where their playbooks find things are kept.

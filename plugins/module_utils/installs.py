@@ -36,6 +36,11 @@ def archive(home: Path) -> Path:
     return home.with_name(f".{home.name}.archive")
 
 
+def kept(install_dir: str) -> list[str]:
+    """The names of the installs whose archives are here, unpacked or not."""
+    return sorted(file.stem[1:] for file in Path(install_dir).glob(".*.archive"))
+
+
 def keep(home: Path, file: Path) -> None:
     archive(home).unlink(missing_ok=True)
     os.link(file, archive(home))

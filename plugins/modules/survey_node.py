@@ -156,7 +156,7 @@ def holdings(base_dir: str, install_dir: str) -> dict[str, Any]:
         "foreign": [path.name for path in Path(base_dir).glob("*") if path.name not in products],
         "running": [f"{d.product}.{d.name}" for d in Daemon.recorded(base_dir) if d.process],
         "installs": [str(home) for home in homes],
-        "archives": [home.name for home in homes if installs.archive(home).exists()],
+        "archives": installs.kept(install_dir),
         "claims": installs.claims(install_dir, base_dir),
         "system_jdks": machine.jdks(machine.system_jdks()),
         "unpacked_jdks": machine.jdks(homes),

@@ -14,7 +14,8 @@ from provision.lifecycle import resize, seals
 from provision.lifecycle.down import down, finish_purge
 from provision.lifecycle.install import install, run_playbooks
 from provision.lifecycle.settle import distribute, settle
-from provision.lifecycle.supplies import fetch_archives
+from provision.lifecycle.staging import Staging
+from provision.lifecycle.supplies import Supplies, fetch_archives
 from provision.nodes import Node
 from provision.remote import upkeep
 from provision.remote.shell import UnreachableError, in_parallel
@@ -62,6 +63,32 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool, wait: bool) -> Status:
 
     if not wait and provider.book() and (lease := provider.lease()):
         return Status(spec.name, "waiting", job=JobStatus.of(lease))
+    afresh = force_deploy or not (tenancy.state.nodes and provider.last_lease())
+    with Staging(tenancy, supplies.archives, afresh=afresh) as staging:
+        nodes, holders = _obtain_nodes(tenancy, supplies, force_deploy)
+        names, before = {node.name for node in nodes}, tenancy.state
+        former = tuple(node for node in (*before.former, *before.nodes) if node.name not in names)
+        tenancy.update(
+            spec=spec, phase="starting", nodes=tuple(nodes), former=former, **supplies._asdict()
+        )
+        resize.expect(tenancy, holders)
+        staging.deliver()
+    reports = _converge(tenancy, before, holders)
+    status = health.judge(tenancy.state, reports, provider.lease())
+    if status.problems:
+        raise ProvisionError("\n".join(["the cluster is not healthy", *status.problems]))
+    tenancy.update(phase="up")
+    provider.trim(names)
+    if exposure := health.exposure(tenancy.state, status):
+        progress.warn(exposure)
+    return replace(status, state="up", healthy=True)
+
+
+def _obtain_nodes(
+    tenancy: Tenancy, supplies: Supplies, force_deploy: bool
+) -> tuple[list[Node], Sequence[DataHolder]]:
+    """Those that the file asks for, ready for the roles. Any that leave have handed over."""
+    spec, provider = tenancy.spec, tenancy.provider
     hosts = provider.reserve()
     finish_purge(tenancy)
     distribute(tenancy, hosts, failures={})
@@ -80,25 +107,7 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool, wait: bool) -> Status:
     if reimaged:
         # Imaging may spare the partition that holds the data.
         in_parallel(lambda node: upkeep.purge(provider.ssh, node), nodes)
-    names, before = {node.name for node in nodes}, tenancy.state
-    former = tuple(node for node in (*before.former, *before.nodes) if node.name not in names)
-    tenancy.update(
-        spec=spec,
-        phase="starting",
-        nodes=tuple(nodes),
-        former=former,
-        **supplies._asdict(),
-    )
-    resize.expect(tenancy, holders)
-    reports = _converge(tenancy, before, holders)
-    status = health.judge(tenancy.state, reports, provider.lease())
-    if status.problems:
-        raise ProvisionError("\n".join(["the cluster is not healthy", *status.problems]))
-    tenancy.update(phase="up")
-    provider.trim(names)
-    if exposure := health.exposure(tenancy.state, status):
-        progress.warn(exposure)
-    return replace(status, state="up", healthy=True)
+    return nodes, holders
 
 
 def _converge(

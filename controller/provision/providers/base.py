@@ -15,6 +15,7 @@ from provision.errors import InputError
 from provision.nodes import Host, Node
 from provision.placement import Resources
 from provision.progress import Progress
+from provision.remote.depot import Depot
 from provision.remote.ssh import Ssh
 from provision.remote.visit import Visit
 from provision.schema import Model
@@ -151,6 +152,10 @@ class Provider(ABC):
 
     def preflight(self, *, force_deploy: bool) -> None:  # noqa: B027
         """Refuse what cannot work, before anything is fetched or reserved."""
+
+    def depot(self) -> Depot | None:
+        """Where archives can wait near the nodes, if this machine is far from them."""
+        return None
 
     def reserve(self) -> list[Host]:
         return self.offer() or []

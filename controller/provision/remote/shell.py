@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import IO, TypeVar
 
 from provision.errors import ProvisionError
 from provision.nodes import Route
@@ -48,15 +48,16 @@ class Shell:
         return [program, *(["-t"] if terminal else []), *options, shlex.join(command)]
 
     def run(
-        self, script: str, *arguments: str, stdin: str = "", timeout: float = 300
+        self, script: str, *arguments: str, stdin: str | IO[bytes] = "", timeout: float | None = 300
     ) -> subprocess.CompletedProcess[str]:
         command, pipe = self.command(f"echo '{BEGIN}'\n{script}", *arguments), subprocess.PIPE
+        text, source = (stdin, pipe) if isinstance(stdin, str) else (None, stdin)
         process: Tethered[str] = Tethered(
-            command, stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8", errors="replace"
+            command, stdin=source, stdout=pipe, stderr=pipe, encoding="utf-8", errors="replace"
         )
         with process:
             try:
-                stdout, stderr = process.communicate(stdin, timeout)
+                stdout, stderr = process.communicate(text, timeout)
             except subprocess.TimeoutExpired:
                 late = f"{self.name} did not answer within {timeout:.0f} s"
                 raise UnreachableError(late) from None
@@ -68,7 +69,9 @@ class Shell:
             raise self._refusal(stderr)
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
-    def output(self, script: str, *arguments: str, stdin: str = "", timeout: float = 300) -> str:
+    def output(
+        self, script: str, *arguments: str, stdin: str | IO[bytes] = "", timeout: float | None = 300
+    ) -> str:
         done = self.run(script, *arguments, stdin=stdin, timeout=timeout)
         if done.returncode:
             cause = done.stderr.strip() or done.stdout.strip() or f"exit status {done.returncode}"

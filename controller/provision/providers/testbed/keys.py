@@ -60,6 +60,7 @@ class TestbedSpec(ProviderSpec):
     project: Label | None = None
     types: Annotated[tuple[JobType, ...], BeforeValidator(as_list)] = ()
     usage_policy: bool = True
+    site_cache: bool = True
     image: Annotated[str, AfterValidator(_image)] | None = None
     sudo: bool = False
     vlan: Vlan | None = None

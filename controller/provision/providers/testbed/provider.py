@@ -18,6 +18,7 @@ from provision.providers.testbed.keys import TestbedSpec
 from provision.providers.testbed.parting import Parting
 from provision.providers.testbed.request import gateway_of, name_in_vlan
 from provision.providers.testbed.site import Job, JobKey, SiteName, Sites, Submission
+from provision.remote.depot import Depot
 from provision.remote.shell import Shell, in_parallel
 from provision.remote.visit import Visit
 from provision.schema.times import clock
@@ -139,6 +140,13 @@ class Testbed(Provider):
                 f"the nodes hold the image {held.image}, not {self._spec.image}",
                 hint="`provision up --force-deploy` images them again, which wipes their data.",
             )
+
+    def depot(self) -> Depot | None:
+        name, site = next(iter(self.sites.items()))
+        # Only SSH gets into a local VLAN.
+        if self._spec.site_cache and site.gateway and self._spec.vlan != "local":
+            return Depot(self.ssh, site.gateway, name)
+        return None
 
     def book(self) -> bool:
         with self.order.progress.phase("Booking"):

@@ -1,0 +1,50 @@
+"""Take an archive from a machine nearby, for the roles to spread as if this node had kept it."""
+
+from __future__ import annotations
+
+import hashlib
+import hmac
+import os
+import secrets
+import socket
+from functools import partial
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import BinaryIO
+
+from . import installs
+
+_PATIENCE = 30
+
+
+def receive(base_dir: str, install_dir: str, product: str, sha256: str) -> None:
+    """Prints the port, and the word that the sender has to begin with. Unless it has the file."""
+    home = Path(install_dir, installs.install_name(product, f"sha256:{sha256}"))
+    if installs.archive(home).exists():
+        return
+    os.umask(0o022)
+    home.parent.mkdir(parents=True, exist_ok=True)
+    # The sender is the machine that SSH came through.
+    address, word = os.environ["SSH_CONNECTION"].split()[2], secrets.token_hex(16)
+    with socket.create_server((address, 0)) as server:
+        server.settimeout(_PATIENCE)
+        print(address, server.getsockname()[1], word, flush=True)
+        connection, _ = server.accept()
+    connection.settimeout(_PATIENCE)
+    with connection, connection.makefile("rb") as stream:
+        if not hmac.compare_digest(stream.read(len(word)), word.encode()):
+            raise ValueError("another machine called first")
+        _keep(stream, home, sha256)
+
+
+def _keep(stream: BinaryIO, home: Path, sha256: str) -> None:
+    digest = hashlib.sha256()
+    with NamedTemporaryFile(dir=home.parent, prefix=f".{home.name}.coming-") as file:
+        for piece in iter(partial(stream.read, 1 << 20), b""):
+            digest.update(piece)
+            file.write(piece)
+        if digest.hexdigest() != sha256:
+            raise ValueError("the archive differs from its digest")
+        file.flush()
+        os.fchmod(file.fileno(), 0o644)
+        installs.keep(home, Path(file.name))
