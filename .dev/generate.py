@@ -55,6 +55,7 @@ def table(role: str, title: str) -> str:
 
 def generated() -> dict[Path, str]:
     shared = {"java": ["common"], **{role: ["java", "common"] for role in PRODUCTS}}
+    shared["mpi"] = ["common"]
     files = {
         specification(role): own_text(role) + MARK + "".join(map(option_lines, sources))
         for role, sources in shared.items()

@@ -146,6 +146,8 @@ class ActionModule(Action):
         return bool(self.variables.get("__common_site"))
 
     def _supplies(self, product: Product, given: Mapping[str, Any]) -> dict[str, Any]:
+        if product.programs:
+            return {}
         jdk, java = self._own_archive("java", given), given["java_version"]
         if jdk:
             _require_version("java", jdk, java and str(java))
@@ -250,8 +252,9 @@ def _value_problems(product: Product, given: Mapping[str, Any]) -> Iterator[str]
             admission.checked(entry)
         except ValueError as error:
             yield f"provision_allow: {error}"
-    if given["java_checksum"] and not given["java_archive"]:
+    if given.get("java_checksum") and not given["java_archive"]:
         yield "java_checksum goes with java_archive"
     config = f"{product.name}_config"
-    for location, problem in properties.problems(product, given.get(config) or {}):
+    problems = properties.problems if product.files else properties.flat_problems
+    for location, problem in problems(product, given.get(config) or {}):
         yield f"{config} → {' → '.join(location)}: {problem}"

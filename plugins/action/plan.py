@@ -24,7 +24,9 @@ Facts = Mapping[str, Any]
 class ActionModule(Action):
     _requires_connection = False
 
-    def act(self, role: str, inputs: Facts, extras: Sequence[Source] = ()) -> dict[str, Any]:
+    def act(
+        self, role: str, inputs: Facts, extras: Sequence[Source] = (), programs: Sequence[str] = ()
+    ) -> dict[str, Any]:
         product, node = catalog()[role], self.variables.get("provision_node")
         # A node without Python has nothing to remove.
         if not inputs["state"] or "base_dir" not in node:
@@ -42,16 +44,20 @@ class ActionModule(Action):
             return plan
 
         given = self.variables.inputs(role)
-        jdk = choose_jdk(inputs["java_versions"], node, inputs["jdk"], given["java_fallbacks"])
-        plan |= {"jdk": jdk, "version": str(jdk["version"]), "wait": given["provision_wait"]}
-        plan |= {"timeout": given["provision_timeout"], "daemons": {}, "homes": {}, "lacking": []}
+        plan |= {"wait": given["provision_wait"], "timeout": given["provision_timeout"]}
+        plan |= {"leader": inputs["leader"], "jdk": None, "version": None, "daemons": {}}
+        plan |= {"homes": {}, "lacking": [], "packages": _packages(product, programs, node)}
         problems = list(_node_problems(product, node))
-        if product.daemons:
+        if not product.programs:
+            jdk = choose_jdk(inputs["java_versions"], node, inputs["jdk"], given["java_fallbacks"])
+            plan |= {"jdk": jdk, "version": str(jdk["version"])}
+        if product.groups:
             cluster = self.variables.result(inputs["leader"], "__common_muster")
+            plan |= self._service(product, node, given, cluster, plan["dir"])
+        if product.series:
             sources = [each for each in (inputs["source"], inputs["connector"], *extras) if each]
             if inputs["packages"]:
                 sources.append(wheels.bundle(inputs["packages"], wheels.Target.of(node)))
-            plan |= self._service(product, node, given, cluster, plan["dir"])
             plan |= _installs(sources, node)
             plan |= _choices(product, given, inputs["files"])
             if home := plan["homes"].get("python"):
@@ -137,6 +143,18 @@ def _installs(sources: list[Source], node: Facts) -> dict[str, Any]:
         "homes": homes,
         "lacking": [each for each in sources if homes[each["product"]] not in node["installs"]],
     }
+
+
+def _packages(product: Product, programs: Sequence[str], node: Facts) -> list[str]:
+    system, lacking = node["distribution"], [p for p in programs if p not in node["programs"]]
+    known = system.get("packages", {})
+    for program in lacking:
+        lack = f"{product.title} needs `{program}`, which {node['host']} lacks"
+        if program not in known:
+            raise ValueError(f"{lack}, and we know no package of it for {system['name']}")
+        if not node["manage_system"]:
+            raise ValueError(f"{lack}; install {' and '.join(known[program])} there first")
+    return [package for program in lacking for package in known[program]]
 
 
 def _node_problems(product: Product, node: Facts) -> Iterator[str]:

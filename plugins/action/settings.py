@@ -22,7 +22,7 @@ class ActionModule(Action):
     def act(
         self,
         plan: Facts,
-        java_home: str,
+        java_home: str | None = None,
         settings: Settings | None = None,
         stock: str | None = None,
         templates: Mapping[str, str] | None = None,
@@ -59,7 +59,7 @@ class ActionModule(Action):
         deployment = {
             "firewall": plan.get("firewall"),
             "version": plan["version"],
-            "uses": [*plan["homes"].values(), java_home],
+            "uses": [*plan["homes"].values(), *filter(None, [java_home])],
             "daemons": _describe(product, plan, node, drafts, daemons or {}, hidden),
             "exports": exports or {},
             # The files of `conf` that we wrote keys to, with those keys.

@@ -10,6 +10,7 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure, AnsibleUndefinedVariable
 
 from ..plugin_utils.action import Action
+from ..plugin_utils.catalog import catalog
 from ..plugin_utils.distributions import distribution
 from ..plugin_utils.variables import Variables
 
@@ -97,7 +98,8 @@ class ActionModule(Action):
             self._install_python(
                 python, system, seen[1] == "0" and options["manage_system"] is not False
             )
-        result = self.call("survey_node", **options)
+        programs = [name for product in catalog().values() for name in product.programs]
+        result = self.call("survey_node", **options, programs=programs)
         result.setdefault("node", {})["distribution"] = system
         return {**result, "changed": not has_python}
 

@@ -42,6 +42,11 @@ def settings(base_dir: str, product: str, files: list[str]) -> dict[str, Any]:
     return {"deployment": deployment(base_dir, product), "files": contents}
 
 
+def text(base_dir: str, product: str, name: str) -> str:
+    """Of a file below the product's folder."""
+    return Path(base_dir, product, name).read_text()
+
+
 def resources(base_dir: str, product: str, jars: str, names: list[str]) -> dict[str, str]:
     """Members of the install's jars."""
     found = {}

@@ -89,5 +89,10 @@ def wipe(base_dir: str, product: str) -> None:
         folder.delete(path)
 
 
+def wipe_all(base_dir: str, products: list[str]) -> None:
+    for product in products:
+        wipe(base_dir, product)
+
+
 def _daemons(base_dir: str, product: str, names: list[str]) -> list[Daemon]:
     return [Daemon(base_dir, product, name) for name in names]

@@ -41,9 +41,9 @@ class Process(NamedTuple):
                 os.kill(self.pid, number)
 
 
-def marked(tokens: Iterable[str]) -> list[Process]:
-    """The live processes that descend from the daemons started with these tokens."""
-    marks = {f"{MARK}={token}".encode() for token in tokens}
+def marked(tokens: Iterable[str], variable: str = MARK) -> list[Process]:
+    """The live processes that descend from those started with these tokens."""
+    marks = {os.fsencode(f"{variable}={token}") for token in tokens}
     found = []
     for folder in Path("/proc").glob("[0-9]*"):
         process = Process.of(int(folder.name))

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import firewall, folder, imprint, installs, supervisor
+from . import firewall, folder, imprint, installs, shaping, supervisor
 from .supervisor import Daemon
 from .system import STOP_GRACE
 
@@ -71,6 +71,7 @@ def retire(base_dir: str, keep: list[list[str]], products: list[str]) -> None:
 def purge(base_dir: str, root: str, data_dirs: list[str]) -> None:
     """Remove the node's folders and, with the last node in it, the cluster's."""
     stop(base_dir, keep=[], grace=0)
+    shaping.unshape(base_dir)
     for product in folder.products(base_dir):
         folder.remove(base_dir, product)
     for ours in (base_dir, *data_dirs):
@@ -81,6 +82,7 @@ def purge(base_dir: str, root: str, data_dirs: list[str]) -> None:
     except OSError:
         return
     installs.clear(Path(root, "installs"))
+    shutil.rmtree(Path(root, "runs"), ignore_errors=True)
     # Whatever else is there, the user put there.
     with suppress(OSError):
         Path(root).rmdir()

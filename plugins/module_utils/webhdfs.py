@@ -5,6 +5,7 @@ from __future__ import annotations
 import http.client
 import json
 import posixpath
+import re
 import sys
 import tarfile
 from contextlib import closing, contextmanager
@@ -44,8 +45,12 @@ class Hdfs:
     def walk(self, path: str, status: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
         yield path, status
         if status["type"] == "DIRECTORY":
-            for child in self.ask("GET", path, "LISTSTATUS")["FileStatuses"]["FileStatus"]:
-                yield from self.walk(posixpath.join(path, child["pathSuffix"]), child)
+            for child in self.children(path):
+                yield from self.walk(*child)
+
+    def children(self, path: str) -> list[tuple[str, dict[str, Any]]]:
+        found = self.ask("GET", path, "LISTSTATUS")["FileStatuses"]["FileStatus"]
+        return [(posixpath.join(path, status["pathSuffix"]), status) for status in found]
 
     def write(self, path: str, content: IO[bytes] | None, size: int) -> None:
         with _request("PUT", self._on_datanode("PUT", path, "CREATE"), content, size):
@@ -143,15 +148,29 @@ def send(base_dir: str, path: str) -> None:
     top = hdfs.ask("GET", path, "GETFILESTATUS")["FileStatus"]
     with tarfile.open(fileobj=sys.stdout.buffer, mode="w|", bufsize=2**16) as archive:
         for found, status in hdfs.walk(path, top):
-            member = tarfile.TarInfo(posixpath.normpath(f"copy/{posixpath.relpath(found, path)}"))
-            member.mtime = status["modificationTime"] // 1000
-            if status["type"] == "DIRECTORY":
-                member.type, member.mode = tarfile.DIRTYPE, 0o755
-                archive.addfile(member)
-            else:
-                member.size = status["length"]
-                with hdfs.reading(found) as content:
-                    archive.addfile(member, content)
+            name = posixpath.normpath(f"copy/{posixpath.relpath(found, path)}")
+            add_member(archive, name, hdfs, found, status)
+
+
+def add_member(
+    archive: tarfile.TarFile, name: str, hdfs: Hdfs, path: str, status: dict[str, Any]
+) -> None:
+    member = tarfile.TarInfo(name)
+    member.mtime = status["modificationTime"] // 1000
+    if status["type"] == "DIRECTORY":
+        member.type, member.mode = tarfile.DIRTYPE, 0o755
+        archive.addfile(member)
+    else:
+        member.size = status["length"]
+        with hdfs.reading(path) as content:
+            archive.addfile(member, content)
+
+
+def first_file(base_dir: str, apart_from: str) -> str | None:
+    """One whose path does not match that pattern."""
+    walk = Hdfs.of(base_dir).walk("/", {"type": "DIRECTORY"})
+    files = (path for path, status in walk if status["type"] == "FILE")
+    return next((path for path in files if not re.match(apart_from, path)), None)
 
 
 def replicated_over(base_dir: str, most: int) -> dict[str, int]:

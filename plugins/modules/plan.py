@@ -25,6 +25,10 @@ options:
     description: Further files to install, like the archives of M(provision.cluster.relay).
     type: list
     elements: dict
+  programs:
+    description: Those that the node needs from the distribution, whose C(packages) it returns.
+    type: list
+    elements: str
 """
 
 EXAMPLES = """

@@ -18,7 +18,6 @@ options:
   java_home:
     description: The product's JDK.
     type: str
-    required: true
   settings:
     description: File, less its extension, to property to value.
     type: dict

@@ -38,6 +38,11 @@ options:
   port_offset:
     description: The value of C(provision_port_offset).
     type: int
+  programs:
+    description: Programs to look for.
+    type: list
+    elements: str
+    default: []
 """
 
 EXAMPLES = """
@@ -176,6 +181,7 @@ def main() -> None:
             "memory_mb": {"type": "int"},
             "cores": {"type": "int"},
             "port_offset": {"type": "int"},
+            "programs": {"type": "list", "elements": "str", "default": []},
         },
         supports_check_mode=True,
     )
@@ -200,6 +206,7 @@ def main() -> None:
         glibc=dict([platform.libc_ver()]).get("glibc"),
         python=sys.executable,
         python_version=platform.python_version(),
+        programs={name: path for name in params["programs"] if (path := module.get_bin_path(name))},
         has_nft=bool(firewall.program()),
         has_logrotate=bool(shutil.which("logrotate", path=SYSTEM_PATH)),
     )

@@ -93,6 +93,10 @@ class Product:
     # Whether its launcher honours quotes among the JVM's options, and what it takes for -Xmx.
     reads_quotes: bool = False
     heap_variable: str | None = None
+    # If it comes from the distribution's packages: the programs that a node may need.
+    programs: list[str] = field(default_factory=list)
+    # Its groups, if it has no daemons to name them.
+    member_groups: list[str] = field(default_factory=list)
 
     @property
     def env_file(self) -> str:
@@ -100,8 +104,8 @@ class Product:
 
     @property
     def groups(self) -> list[str]:
-        """Those that run daemons, without the product's prefix."""
-        return list(dict.fromkeys(daemon.group for daemon in self.daemons))
+        """Those that are more than clients, without the product's prefix."""
+        return self.member_groups or list(dict.fromkeys(daemon.group for daemon in self.daemons))
 
     @property
     def default_version(self) -> str:

@@ -84,3 +84,14 @@ def fingerprints(product: Product, settings: Settings) -> dict[str, str]:
         return json.dumps(read, sort_keys=True, default=str).encode()
 
     return {d.name: hashlib.sha256(read_by(d.name)).hexdigest() for d in product.daemons}
+
+
+def flat_problems(
+    product: Product, config: Mapping[str, Any]
+) -> Iterator[tuple[tuple[str, ...], str]]:
+    """For a product whose settings are one list of names and values."""
+    for key, value in config.items():
+        if not re.fullmatch(r"[A-Za-z]\w*", str(key), re.ASCII):
+            yield (str(key),), f"{product.title}'s settings are named with letters, digits and _"
+        elif value is None or isinstance(value, Mapping | list) or "\n" in str(value):
+            yield (key,), "should be one value, on one line"

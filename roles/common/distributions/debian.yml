@@ -8,3 +8,8 @@ install: |
   $apt install --yes --no-install-recommends "$@"
 python_package: python3
 jdk_package: openjdk-{}-jdk-headless
+packages:
+  make: [make]
+  mpicc: [libopenmpi-dev, gcc, libc6-dev]
+  mpirun: [openmpi-bin]
+  ssh: [openssh-client]

@@ -23,10 +23,17 @@
     - __common_plan.product != 'java' and __common_packages is truthy
     - __common_earlier is falsy or (__common_plan.firewall is truthy and __common_earlier.firewall | default(none) is falsy)
 
+- name: Install the product's packages
+  ansible.builtin.command:
+    argv: "{{ ['sh', '-c', provision_node.distribution.install, 'sh'] + __common_plan.packages }}"
+    expand_argument_vars: false
+  changed_when: true
+  when: __common_plan.packages is truthy
+
 - name: Install a JDK's package, or choose its archive
   provision.cluster.jdk:
     jdk: "{{ __common_plan.jdk }}"
-  when: __common_plan.jdk.home is none
+  when: __common_plan.jdk is truthy and __common_plan.jdk.home is none
   register: __common_jdk
 
 - name: Install the archives that the node lacks

@@ -1,0 +1,6 @@
+---
+- name: Install Open MPI
+  hosts: all
+  gather_facts: false
+  roles:
+    - provision.cluster.mpi

@@ -1,0 +1,71 @@
+"""What a node does with its share of a dataset."""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import lzma
+import re
+import shutil
+import tarfile
+import zipfile
+import zlib
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, Callable, Iterator
+
+from .webhdfs import Hdfs
+
+_COMPRESSIONS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+_ARCHIVE = re.compile(r"\.(zip|tar|tgz|tbz2?|txz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
+_DAMAGE = (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error)
+
+
+def unpack(base_dir: str, path: str) -> None:
+    """Replace each archive and compressed file with its contents."""
+    for file in _files(path):
+        if not (_ARCHIVE.search(file.name) or file.suffix.lower() in _COMPRESSIONS):
+            continue
+        try:
+            for name, content in _contents(file):
+                with content, file.with_name(name).open("xb") as unpacked:
+                    shutil.copyfileobj(content, unpacked)
+        except _DAMAGE as error:
+            raise ValueError(f"cannot unpack {file.relative_to(path)}: {error}") from None
+        file.unlink()
+
+
+def to_hdfs(base_dir: str, path: str, target: str) -> None:
+    hdfs = Hdfs.of(base_dir)
+    hdfs.ask("PUT", target, "MKDIRS")
+    for file in _files(path):
+        with file.open("rb") as content:
+            hdfs.write(f"{target}/{file.relative_to(path)}", content, file.stat().st_size)
+
+
+def _files(path: str) -> list[Path]:
+    return sorted(filter(Path.is_file, Path(path).rglob("*")))
+
+
+def _contents(file: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    stem = _ARCHIVE.sub("", file.name)
+
+    def flat(member: str) -> str:
+        """MapReduce reads no folder below its input, and no member can get out this way."""
+        return "-".join([stem, *PurePosixPath(member.lstrip("/")).parts])
+
+    if stem == file.name:
+        yield file.stem, _COMPRESSIONS[file.suffix.lower()](file)
+    elif file.suffix.lower() == ".zip":
+        with zipfile.ZipFile(file) as zipped:
+            for entry in zipped.infolist():
+                if not entry.is_dir():
+                    yield flat(entry.filename), zipped.open(entry)
+    else:
+        with tarfile.open(file) as archive:
+            for member in archive:
+                if member.isfile() and (content := archive.extractfile(member)):
+                    yield flat(member.name), content

@@ -1,0 +1,102 @@
+"""Folders for the runs of sweeps and for MPI's jobs. They have the same path on every node."""
+
+from __future__ import annotations
+
+import atexit
+import glob
+import os
+import shutil
+import sys
+import tarfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from . import folder, processes, shaping
+
+# A run's processes inherit this variable, whose value is the cluster's folder of runs.
+MARK = "PROVISION_RUN"
+
+
+def occupy(base_dir: str, runs: str) -> None:
+    """Undo what an earlier `serving` process left, and have this one undo its own at its end."""
+    occupant = Path(base_dir, "occupant")
+    _make(Path(base_dir))
+    occupant.write_text(str(os.getpid()))
+    vacate(base_dir, runs)
+
+    @atexit.register
+    def leave() -> None:
+        # A controller that has lost its network may be noticed only after the next has come.
+        with suppress(OSError):
+            if occupant.read_text() == str(os.getpid()):
+                vacate(base_dir, runs)
+                occupant.unlink()
+
+
+def vacate(base_dir: str, runs: str) -> None:
+    processes.end(processes.marked([runs], MARK), grace=5)
+    shaping.unshape(base_dir)
+
+
+def claim(base_dir: str, path: str, copies: list[str]) -> bool:
+    """Make a folder for the daemons' account, with the contents of others.
+
+    False if it is there already, as on nodes that share a machine or a file server.
+    """
+    made = Path(path)
+    new_parents = [parent for parent in made.parents if not parent.exists()]
+    _make(made.parent)
+    _hand_over(base_dir, new_parents)
+    try:
+        made.mkdir()
+    except FileExistsError:
+        return False
+    for source in copies:
+        shutil.copytree(source, made, dirs_exist_ok=True)
+    _hand_over(base_dir, [made, *made.rglob("*")])
+    return True
+
+
+def merge(base_dir: str, path: str, target: str) -> None:
+    """Move a folder's files into another, which nodes may share."""
+    claim(base_dir, target, [])
+    for file in [each for each in Path(path).rglob("*") if not each.is_dir()]:
+        moved = Path(target, file.relative_to(path))
+        moved.parent.mkdir(parents=True, exist_ok=True)
+        file.replace(moved)
+
+
+def remove(base_dir: str, paths: list[str]) -> None:
+    for path in map(Path, paths):
+        # Nodes that share it remove it at once.
+        with suppress(FileNotFoundError):
+            folder.delete(path)
+
+
+def send(base_dir: str, path: str, patterns: list[str]) -> None:
+    """Write what matches below a folder to standard output, as tar."""
+    os.chdir(path)
+    found = {name for each in patterns for name in glob.glob(each, recursive=True)}  # noqa: PTH207
+    with writing_tar(dereference=True) as archive:
+        for name in sorted(filter(os.path.exists, found)):
+            archive.add(name)
+
+
+def writing_tar(**options: Any) -> tarfile.TarFile:
+    return tarfile.open(fileobj=sys.stdout.buffer, mode="w|", bufsize=2**16, **options)
+
+
+def _make(path: Path) -> None:
+    # Whatever root's umask, the daemons' account has to get through.
+    mask = os.umask(0o022)
+    path.mkdir(parents=True, exist_ok=True)
+    os.umask(mask)
+
+
+def _hand_over(base_dir: str, paths: list[Path]) -> None:
+    work = Path(base_dir, "work")
+    if os.getuid() == 0 and work.exists():
+        owner = work.stat()
+        for path in paths:
+            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)

@@ -1,0 +1,21 @@
+---
+__mpi_dir: "{{ provision_node.base_dir }}/mpi"
+__mpi_master: "{{ groups[mpi_master_group] | first }}"
+__mpi_is_master: "{{ inventory_hostname in groups[mpi_master_group] | default([]) }}"
+__mpi_has_key: "{{ provision_node.manage_system and not provision_node.loopback }}"
+__mpi_key_name: provision-mpi-{{ provision_node.base_dir | hash('sha256') | truncate(8, true, '') }}
+__mpi_programs: >-
+  {{ ['mpirun'] + (['ssh'] if not provision_node.loopback | default(true) else [])
+     + (['mpicc', 'make'] if mpi_compilers | bool and __mpi_is_master else []) }}
+
+# Open MPI 4 launches with ORTE, and 5 with PRRTE.
+__mpi_launching:
+  OMPI_MCA_orte_default_hostfile: "{{ __mpi_dir }}/conf/machinefile"
+  PRTE_MCA_prte_default_hostfile: "{{ __mpi_dir }}/conf/machinefile"
+  OMPI_MCA_orte_keep_fqdn_hostnames: 1
+  PRTE_MCA_prte_keep_fqdn_hostnames: 1
+  OMPI_MCA_plm_rsh_agent: "{{ __mpi_dir }}/conf/bin/ssh"
+  PRTE_MCA_plm_ssh_agent: "{{ __mpi_dir }}/conf/bin/ssh"
+  # Only the master has the key.
+  OMPI_MCA_plm_rsh_no_tree_spawn: 1
+  PRTE_MCA_plm_ssh_no_tree_spawn: 1
