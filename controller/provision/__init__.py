@@ -1,5 +1,6 @@
 """Reserve testbed nodes and install Hadoop, Spark and Cassandra on them."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from provision.errors import InputError, ProvisionError, ShortfallError
@@ -7,14 +8,15 @@ from provision.progress import Progress
 
 if TYPE_CHECKING:
     from provision.cluster import Cluster
+    from provision.experiments import Sweep
 
-__all__ = ["Cluster", "InputError", "Progress", "ProvisionError", "ShortfallError"]
+__all__ = ["Cluster", "InputError", "Progress", "ProvisionError", "ShortfallError", "Sweep"]
+
+_MODULES = {"Cluster": "provision.cluster", "Sweep": "provision.experiments"}
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `--help` and completion stay quick.
-    if name == "Cluster":
-        from provision.cluster import Cluster
-
-        return Cluster
+    if name in _MODULES:
+        return getattr(import_module(_MODULES[name]), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

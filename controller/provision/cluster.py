@@ -2,15 +2,16 @@
 
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from provision import inventory, lifecycle
+from provision.daily.reset import wipe
 from provision.daily.usage import examine_with_usage
 from provision.errors import InputError
 from provision.handle import read_spec
@@ -22,11 +23,15 @@ from provision.lifecycle.testbed import RemoteJob, Slot
 from provision.lifecycle.topology import Topology, topology
 from provision.live import LiveCluster
 from provision.locate import locate, readable_states
+from provision.nodes import Host
 from provision.progress import Progress
+from provision.providers.base import PowerReading
 from provision.providers.testbed.hardware import HardwareCluster
 from provision.providers.testbed.jobs import Extension
 from provision.schema.times import seconds
+from provision.spec import Spec
 from provision.state import DamagedError, State
+from provision.station import Loan, Station, open_station
 from provision.tenancy import Tenancy
 
 NEAR_END_SECONDS = 15 * 60
@@ -50,6 +55,11 @@ class Cluster(LiveCluster):
     def from_file(cls, path: str | os.PathLike[str], *, progress: Progress | None = None) -> Self:
         spec = read_spec(Path(path), progress or Progress())
         return cls(spec.name, Path(path).absolute(), progress)
+
+    @classmethod
+    def from_spec(cls, spec: Spec, file: Path, *, progress: Progress | None = None) -> Self:
+        """A variant of a file's cluster, such as one with a sweep's `configure` laid over it."""
+        return cls(spec.name, file.absolute(), progress, spec)
 
     @classmethod
     def find(cls, name_or_file: str | None = None, *, progress: Progress | None = None) -> Self:
@@ -130,6 +140,9 @@ class Cluster(LiveCluster):
         """
         with self._store.locked(self._progress):
             tenancy = self._towards_file()
+            if not self._variant:
+                # The user has taken it over from a sweep that was killed.
+                self._store.loan.unlink(missing_ok=True)
             return lifecycle.up(tenancy, force_deploy=force_deploy, keep=keep, wait=wait)
 
     def down(self, *, purge: bool = False, release: bool = False) -> None:
@@ -139,6 +152,25 @@ class Cluster(LiveCluster):
         """
         with self._store.locked(self._progress):
             lifecycle.down(self._to_take_down(), purge=purge, release=release)
+
+    def wipe(self) -> None:
+        """Stop every service and remove its data. The nodes stay, and `up` starts it afresh."""
+        with self._store.locked(self._progress):
+            if (tenancy := self._as_recorded()).has_nodes():
+                wipe(tenancy)
+
+    def station(self) -> AbstractContextManager[Station]:
+        """Open connections to every node, for one measurement after another."""
+        return open_station(self._live())
+
+    def loan(self, borrower: str) -> Loan:
+        """For a sweep, which has to leave the cluster as it found it."""
+        return Loan(self._store, self._as_recorded, borrower)
+
+    def power(self, hosts: Sequence[Host], begin: datetime, end: datetime) -> list[PowerReading]:
+        """What Grid'5000's meters read. Other providers have none."""
+        with self._glance(self._unrecorded()) as tenancy:
+            return tenancy.provider.power(hosts, begin, end)
 
     def status(self) -> Status:
         tenancy = self._as_recorded()
@@ -173,6 +205,13 @@ class Cluster(LiveCluster):
         """The cluster as Ansible's dynamic inventory."""
         tenancy = self._live()
         return inventory.render(tenancy.state, tenancy.provider.ssh, self._store.secrets).dynamic()
+
+    def machinefile(self) -> str:
+        """For `mpirun`: the workers of the service mpi with their slots, or else every node."""
+        tenancy = self._live()
+        if mpi := tenancy.state.spec.services.mpi:
+            return mpi.machinefile(tenancy.bench(mpi.name))
+        return "".join(f"{node.address}\n" for node in tenancy.nodes)
 
     def credentials(self) -> dict[str, dict[str, str]]:
         """By service, what clients of your own have to present."""

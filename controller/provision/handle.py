@@ -15,7 +15,11 @@ class NotUpError(ProvisionError):
 
 
 class Handle:
-    def __init__(self, name: str, file: Path, progress: Progress | None = None) -> None:
+    def __init__(
+        self, name: str, file: Path, progress: Progress | None = None, spec: Spec | None = None
+    ) -> None:
+        """A `spec` takes the place of what the file says."""
+        self._variant = spec
         self.name = name
         self.file = file
         self._progress = progress or Progress()
@@ -24,7 +28,7 @@ class Handle:
     @property
     def spec(self) -> Spec:
         """The file as it is now. A live cluster can be used and taken down without it."""
-        spec = read_spec(self.file, self._progress)
+        spec = self._variant or read_spec(self.file, self._progress)
         if spec.name != self.name:
             raise InputError(f"{self.file} now describes {spec.name}, not {self.name}")
         return spec
@@ -46,8 +50,8 @@ class Handle:
         return tenancy
 
 
-def read_spec(file: Path, progress: Progress) -> Spec:
-    spec = schema.load(Spec, file)
+def read_spec(file: Path, progress: Progress, overlay: schema.Overlay | None = None) -> Spec:
+    spec = schema.load(Spec, file, overlay)
     for warning in spec.warnings:
         progress.warn(warning)
     return spec

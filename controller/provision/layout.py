@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from provision.collection import Daemon, least_memory_mb
 from provision.nodes import Node
-from provision.services import Packaged, Service, Services
+from provision.services import Service, Services
 
 
 class Layout:
@@ -13,7 +13,7 @@ class Layout:
         self._services = services
         self._roles = roles
         # Service → group → node names.
-        self.groups = {service.name: self._members(service) for service in services.packaged}
+        self.groups = {service.name: self._members(service) for service in services.grouped}
 
         # Where commands run unless told otherwise. It gets every service's tools.
         candidates = [
@@ -24,7 +24,7 @@ class Layout:
         ]
         self.master = next(iter(candidates), "")
 
-        clients = {service.name: self._clients(service) for service in services.packaged}
+        clients = {service.name: self._clients(service) for service in services.grouped}
         for service, names in clients.items():
             self.groups[service]["clients"] = names
         self._sets = {
@@ -78,11 +78,13 @@ class Layout:
     def _holding(self, roles: Iterable[str]) -> list[str]:
         return _unique(name for role in roles for name in self._roles.get(role, ()))
 
-    def _clients(self, service: Packaged) -> list[str]:
-        wanting = [self.master, *self._holding(service.clients or ())]
+    def _clients(self, service: Service) -> list[str]:
+        if service.client_roles is None:
+            return []
+        wanting = [self.master, *self._holding(service.client_roles)]
         for user in self._services.packaged:
             if service.name in user.uses:
-                wanting += self._nodes_of(user.name) + self._holding(user.clients or ())
+                wanting += self._nodes_of(user.name) + self._holding(user.client_roles)
         members = set(self._nodes_of(service.name))
         return _unique(name for name in wanting if name and name not in members)
 

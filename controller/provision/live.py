@@ -73,7 +73,7 @@ class LiveCluster(Handle):
         stdin: Input = None,
         attach: bool = False,
     ) -> JobResult:
-        """Run a local jar or Python file to its end. A failing job is no error, as with `exec`.
+        """Run a jar, Python file or MPI program to its end. A failing job is no error.
 
         An interruption or the `timeout` ends it on the cluster too.
         """

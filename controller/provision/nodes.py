@@ -83,6 +83,11 @@ class Node:
     def install_dir(self) -> str:
         return f"{self.root}/installs"
 
+    @property
+    def runs_dir(self) -> str:
+        """For the files of jobs and sweeps, which may need one path on all nodes."""
+        return f"{self.root}/runs"
+
     def is_called(self, word: str) -> bool:
         names = {self.name, self.inventory_name, self.address}
         return word in names or word in {name.partition(".")[0] for name in names}

@@ -8,7 +8,7 @@ from provision.collection import admission
 from provision.placement import Resources
 from provision.providers import AnyProviderSpec, LocalSpec
 from provision.providers.ssh import SshSpec
-from provision.schema import Model, refuse_all, suggest
+from provision.schema import Location, Model, refuse_all, suggest
 from provision.schema.values import File, Label, as_list, one_of
 from provision.services import Services
 
@@ -27,7 +27,7 @@ class Spec(Model):
 
     @model_validator(mode="after")
     def _groups_are_unambiguous(self) -> Self:
-        for service in self.services.packaged:
+        for service in self.services.grouped:
             for group, roles in {**service.group_roles, "clients": ()}.items():
                 name = f"{service.name}_{group}"
                 if name in self.resources and tuple(roles) != (name,):
@@ -64,3 +64,12 @@ class Spec(Model):
 
     def normalised(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
+
+
+def spell_out(location: Location, value: Any) -> Any:
+    """`worker: 2` stands for `worker: {count: 2}`, and `provider: ssh` for `{type: ssh}`."""
+    if isinstance(value, str) and location == ("provider",):
+        return {"type": value}
+    if isinstance(value, str) and len(location) == 2 and location[0] == "resources":
+        return {"count": value}
+    return value

@@ -81,6 +81,7 @@ class Store:
         self.inventory = self.folder / "inventory.yml"
         self.log = self.folder / "ansible.log"
         self.secrets = self.folder / "secrets"
+        self.loan = self.folder / "loan.json"
         self._file = self.folder / "state.json"
         self._tombstone = paths.home() / "ended" / name
 

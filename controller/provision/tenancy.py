@@ -45,6 +45,12 @@ class Tenancy:
         state = self.state
         return Bench(service, self.provider.ssh, state.nodes, state.layout.groups, self.progress)
 
+    def has_nodes(self) -> bool:
+        """Whether there are any, and they are still ours."""
+        if not self.reservation:
+            return bool(self.nodes)
+        return bool(self.nodes and (lease := self.provider.lease()) and lease.running)
+
     def require_nodes(self) -> None:
         """Raises once any of them is no longer ours."""
         for route in filter(None, (node.host.route for node in self.nodes)):

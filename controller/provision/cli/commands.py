@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from click.shell_completion import get_completion_class
 
-from provision.cli import operate, work
+from provision.cli import operate, sweep, work
 from provision.cli.frame import (
     Commands,
     cluster_option,
@@ -193,19 +193,23 @@ def check(as_json: bool) -> None:
     sys.exit(0 if all(each.passed for each in checks.values()) else 1)
 
 
-for command in (*work.COMMANDS, *operate.COMMANDS):
+for command in (*work.COMMANDS, *operate.COMMANDS, sweep.sweep):
     main.add_command(command)
 
 
 @main.command()
 @click.option("--list", is_flag=True, expose_value=False, help="Ignored; Ansible passes it.")
 @click.option("--json", is_flag=True, expose_value=False, hidden=True)
+@click.option("--format", "form", type=click.Choice(["json", "machinefile"]), default="json")
 @cluster_option
-def inventory() -> None:
-    """Print the cluster as Ansible's dynamic inventory."""
+def inventory(form: str) -> None:
+    """Print the cluster as Ansible's dynamic inventory, or as MPI's machine file."""
     from provision.cli import show
 
-    show.as_json(recorded().inventory())
+    if form == "machinefile":
+        click.echo(recorded().machinefile(), nl=False)
+    else:
+        show.as_json(recorded().inventory())
 
 
 @main.command()

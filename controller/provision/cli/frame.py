@@ -11,7 +11,7 @@ from click.shell_completion import CompletionItem
 
 from provision import paths
 from provision.cli.signals import INTERRUPTED, interruptible
-from provision.errors import ProvisionError
+from provision.errors import InputError, ProvisionError
 
 if TYPE_CHECKING:
     from provision.cluster import Cluster
@@ -74,6 +74,15 @@ def recorded(name_or_file: str | None = None, progress: "Progress | None" = None
 
     wanted = name_or_file or click.get_current_context().meta.get("cluster")
     return Cluster.find(wanted, progress=progress or for_stderr())
+
+
+def confirm(question: str) -> bool:
+    try:
+        return click.confirm(question, err=True)
+    except click.Abort:
+        if sys.stdin.isatty():
+            raise KeyboardInterrupt from None
+        raise InputError("there is nobody to ask", hint="Give --yes.") from None
 
 
 def pairs(ctx: click.Context, parameter: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:

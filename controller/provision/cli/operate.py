@@ -5,8 +5,15 @@ from collections.abc import Mapping, Sequence
 
 import click
 
-from provision.cli.frame import cluster_option, described, json_option, on_option, pairs, recorded
-from provision.errors import InputError
+from provision.cli.frame import (
+    cluster_option,
+    confirm,
+    described,
+    json_option,
+    on_option,
+    pairs,
+    recorded,
+)
 
 On = tuple[str, ...] | None
 
@@ -125,17 +132,8 @@ def reset(service: str, yes: bool) -> None:
     """Wipe a service's data and start it afresh."""
     cluster = recorded()
 
-    def confirm() -> bool:
-        try:
-            return yes or click.confirm(
-                f"Wipe all of {service}'s data on {cluster.name}?", err=True
-            )
-        except click.Abort:
-            if sys.stdin.isatty():
-                raise KeyboardInterrupt from None
-            raise InputError("there is nobody to ask", hint="Give --yes.") from None
-
-    done = cluster.reset(service, confirm=confirm)
+    question = f"Wipe all of {service}'s data on {cluster.name}?"
+    done = cluster.reset(service, confirm=lambda: yes or confirm(question))
     click.echo(f"{service} has started afresh." if done else "Nothing was changed.", err=True)
     sys.exit(0 if done else 1)
 

@@ -33,7 +33,9 @@ force_option = click.option("-f", "--force", is_flag=True, help="Replace what is
 @click.command()
 @click.argument("job", type=click.Path(path_type=Path))
 @click.argument("arguments", metavar="[-- ARG...]", nargs=-1)
-@click.option("--with", "service", metavar="hadoop|spark", help="If the file doesn't settle it.")
+@click.option(
+    "--with", "service", metavar="hadoop|spark|mpi", help="If the file doesn't settle it."
+)
 @click.option("--class", "main_class", metavar="NAME", help="Default: the jar's Main-Class.")
 @click.option(
     "--lib", "libs", type=click.Path(), multiple=True, help="A jar, module or file that it needs."
@@ -56,7 +58,7 @@ def submit(
     timeout: float | None,
     as_json: bool,
 ) -> None:
-    """Run a local jar or Python file on Hadoop or Spark, and return its exit code."""
+    """Run a local jar, Python file or MPI program, and return its exit code."""
     from provision.cli import show
 
     result = recorded().submit(

@@ -1,5 +1,6 @@
 """What a job's local files say, before anything is sent."""
 
+import os
 import re
 import zipfile
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from provision.errors import InputError
 from provision.schema import suggest
-from provision.services import Packaged
+from provision.services import Service
 
 
 @dataclass(frozen=True)
@@ -19,14 +20,20 @@ class JobFile:
     own_class: str | None = None
     main_class: str | None = None
 
+    @property
+    def kind(self) -> str:
+        return self.path.suffix if self.path.suffix in (".jar", ".py") else "program"
+
 
 def examine(file: Path, libs: Sequence[Path], main_class: str | None) -> JobFile:
-    if file.suffix not in (".jar", ".py") and file.exists():
-        raise InputError(f"{file} is neither a .jar nor a .py file")
+    kind = JobFile(file, libs).kind
+    if kind == "program" and file.exists() and not os.access(file, os.X_OK):
+        raise InputError(f"{file} is neither a .jar nor a .py file, and is not executable")
     classes = {name for path in (file, *libs) for name in _classes_in(path)}
-    if file.suffix == ".py":
+    if kind != ".jar":
         if main_class:
-            raise InputError(f"{file} is Python, so it has no --class")
+            what = "Python" if kind == ".py" else "no jar"
+            raise InputError(f"{file} is {what}, so it has no --class")
         return JobFile(file, libs)
     own_class = _declared_class(file)
     if not (chosen := main_class or own_class):
@@ -38,16 +45,17 @@ def examine(file: Path, libs: Sequence[Path], main_class: str | None) -> JobFile
     return JobFile(file, libs, own_class, chosen)
 
 
-def runner_of(job: JobFile, services: Sequence[Packaged], name: str | None) -> Packaged:
-    able = {each.name: each for each in services if job.path.suffix in each.job_suffixes}
+def runner_of(job: JobFile, services: Sequence[Service], name: str | None) -> Service:
+    able = {each.name: each for each in services if job.kind in each.job_suffixes}
     if not able or (name and name not in able):
         lack = f"{name} is not one that does" if name else "the cluster has none"
         those = f" ({', '.join(able)})" if able else ""
-        raise InputError(
-            f"{job.path} needs a service that runs {job.path.suffix} files{those}: {lack}"
-        )
+        raise InputError(f"{job.path} needs a service that runs {job.kind} files{those}: {lack}")
     if name or len(able) == 1:
         return able[name or next(iter(able))]
+    if job.kind == ".py":
+        text, usual = job.path.read_bytes(), next(iter(able.values()))
+        return next((each for each in able.values() if each.job_package in text), usual)
     # A Spark job may well mention Hadoop, on which Spark builds.
     candidates = sorted(able.values(), key=lambda each: not each.uses)
     with zipfile.ZipFile(job.path) as jar:

@@ -16,6 +16,7 @@ from provision.nodes import Node
 from provision.remote.calls import TimeIsUpError
 from provision.remote.errands import run_script
 from provision.remote.execute import Input, execute
+from provision.remote.shell import in_parallel
 from provision.services import Bench
 from provision.services.jobs import Application, Job, Launch, Tracker
 from provision.tenancy import Tenancy
@@ -46,11 +47,12 @@ def submit(
 ) -> JobResult:
     state, found, on = tenancy.state, request.file, request.on
     file = found.path
-    runner = job_files.runner_of(found, state.spec.services.packaged, request.service)
+    runner = job_files.runner_of(found, state.spec.services.chosen, request.service)
     bench = tenancy.bench(runner.name)
     node = targets.one_node(state, on, runner) if on else bench.master
     tag = f"provision-{secrets.token_hex(8)}"
-    folder = f"{node.base_dir}/work/{tag}"
+    nodes = list(dict.fromkeys([node, *runner.job_nodes(bench)]))
+    folder = f"{node.runs_dir}/{tag}"
     staged = _staged_names([file, *found.libs])
     paths = [f"{folder}/{name}" for name in staged]
     job = Job(
@@ -66,7 +68,7 @@ def submit(
     launch = runner.launch(bench, job)
     tracker = launch.tracker
 
-    with _on_node(bench, node, folder, staged, launch), _ended_on_failure(bench, tracker):
+    with _on_nodes(bench, nodes, folder, staged, launch), _ended_on_failure(bench, tracker):
         began = time.monotonic()
         try:
             result = execute(
@@ -111,20 +113,24 @@ def _staged_names(files: Sequence[Path]) -> dict[str, Path]:
 
 
 @contextmanager
-def _on_node(
-    bench: Bench, node: Node, folder: str, staged: Mapping[str, Path], launch: Launch
+def _on_nodes(
+    bench: Bench, nodes: Sequence[Node], folder: str, staged: Mapping[str, Path], launch: Launch
 ) -> Iterator[None]:
     pieces = [Piece(name, path, path.stat().st_size) for name, path in staged.items()]
 
     def send(stream: IO[bytes]) -> None:
         pack(stream, pieces, lambda count: None, launch.files)
 
+    def supply(node: Node) -> None:
+        if bench.call(node, "workplace.claim", path=folder, copies=[]):
+            run_script(bench.ssh, node, 'tar -xf - -C "$1"', folder, stdin=send)
+
     try:
-        run_script(bench.ssh, node, 'mkdir "$1"; tar -xf - -C "$1"', folder, stdin=send)
+        in_parallel(supply, nodes)
         yield
     finally:
         with suppress(ProvisionError):
-            run_script(bench.ssh, node, 'rm -rf "$1"', folder)
+            in_parallel(lambda node: run_script(bench.ssh, node, 'rm -rf "$1"', folder), nodes)
 
 
 @contextmanager

@@ -1,9 +1,11 @@
-"""Wipe a service's data and start it afresh."""
+"""Wipe a service's data and start it afresh, or wipe them all."""
 
 from contextlib import suppress
 
+from provision.collection import catalog
 from provision.lifecycle.install import apply
 from provision.nodes import Node
+from provision.remote import upkeep
 from provision.remote.shell import UnreachableError, in_parallel
 from provision.services import Packaged
 from provision.tenancy import Tenancy
@@ -34,3 +36,18 @@ def reset(tenancy: Tenancy, service: Packaged) -> None:
         service.wipe_elsewhere(bench)
     apply(tenancy, service)
     tenancy.update(phase=state.phase)
+
+
+def wipe(tenancy: Tenancy) -> None:
+    """The next `up` finds nodes that hold no data, so it may replace or drop any of them."""
+    state = tenancy.state
+    products = [name for name, product in catalog().items() if product.daemons]
+
+    def clear(node: Node) -> None:
+        with suppress(UnreachableError):
+            upkeep.call(tenancy.provider.ssh, node, "operations.wipe_all", products=products)
+
+    with tenancy.progress.phase("Wiping the services"):
+        phase = "down" if state.phase == "down" else "starting"
+        tenancy.update(phase=phase, holders=(), leaving=(), joining=(), seals={})
+        in_parallel(clear, (*state.nodes, *state.former))

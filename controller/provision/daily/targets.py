@@ -7,7 +7,7 @@ from provision.errors import InputError
 from provision.lifecycle.daemons import Placed
 from provision.nodes import Node
 from provision.schema import unknown
-from provision.services import Packaged
+from provision.services import Packaged, Service, Services
 from provision.state import State
 
 # Node roles, names of nodes or `all`, in a list or with commas between them.
@@ -36,7 +36,7 @@ def _called(state: State, word: str) -> list[Node]:
     return found
 
 
-def one_node(state: State, on: str | None, service: Packaged | None = None) -> Node:
+def one_node(state: State, on: str | None, service: Service | None = None) -> Node:
     """A role's first node will do. It has the service's tools."""
     node = nodes(state, on)[0]
     if service and service.name not in state.layout.products(node.name):
@@ -60,7 +60,9 @@ def daemons(state: State, target: str | None, on: On) -> dict[str, Placed]:
     """By service, in the order that they start in. `on` is every node if it is silent."""
     layout = state.layout
     everywhere = {node: layout.daemons(node.name) for node in state.nodes}
-    names = _names(state, [daemon for each in everywhere.values() for daemon in each])
+    names = names_of(
+        state.spec.services, [daemon for each in everywhere.values() for daemon in each]
+    )
     if not names:
         raise InputError("the cluster has no service with daemons")
     if target is not None and target not in names:
@@ -80,9 +82,10 @@ def daemons(state: State, target: str | None, on: On) -> dict[str, Placed]:
     return {name: placed for name, placed in found.items() if placed}
 
 
-def _names(state: State, present: Sequence[Daemon]) -> dict[str, list[Daemon]]:
+def names_of(services: Services, present: Sequence[Daemon]) -> dict[str, list[Daemon]]:
+    """Every word for some of these daemons."""
     names: dict[str, list[Daemon]] = {}
-    for each in state.spec.services.packaged:
+    for each in services.packaged:
         own = [daemon for daemon in each.product.daemons if daemon in present]
         parts = {part: [d for d in own if d.name in held] for part, held in each.parts.items()}
         below = parts | {daemon.name: [daemon] for daemon in own}

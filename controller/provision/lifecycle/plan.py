@@ -59,6 +59,8 @@ def plan(tenancy: Tenancy, *, offline: bool = False) -> Plan:
             "source": service.source,
             "daemons": {role: names for role, names in daemons.items() if names},
         }
+    for name in layout.groups.keys() - services.keys():
+        services[name] = {"version": None, "source": None, "daemons": {}}
     request = provider.request()
     whole = Plan(spec.name, spec.provider.type, request, roles, cores, services, [*spec.playbooks])
     if not (had := [node.name for node in tenancy.state.nodes]):

@@ -78,6 +78,15 @@ class Lease:
     whole: bool = True
 
 
+@dataclass(frozen=True)
+class PowerReading:
+    host: str
+    time: datetime
+    watts: float
+    # The kind of meter.
+    source: str
+
+
 class Ledger(Protocol):
     """Where a provider's reservation is kept between commands."""
 
@@ -191,6 +200,10 @@ class Provider(ABC):
     def last_lease(self) -> Lease | None:
         """As this command last saw it, if it has."""
         return None
+
+    def power(self, hosts: Sequence[Host], begin: datetime, end: datetime) -> list[PowerReading]:
+        """What the testbed's own meters read."""
+        return []
 
     def release(self) -> None:  # noqa: B027
         """Give the reservation back, and return once the scheduler has it."""

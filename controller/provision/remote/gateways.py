@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from provision.nodes import Route
@@ -19,7 +19,13 @@ class Gateways:
 
     def __init__(self) -> None:
         self._sockets: dict[Route, Path | None] = {}
-        self._lock = threading.Lock()
+        self._locks: dict[Route, threading.Lock] = {}
+        self._closers: list[Callable[[], object]] = []
+
+    def close(self) -> None:
+        self._sockets.clear()
+        for close in self._closers:
+            close()
 
     def options(self, gateway: Route) -> list[str]:
         # Once the socket is gone, SSH connects by itself.
@@ -28,7 +34,7 @@ class Gateways:
 
     def connect(self, gateway: Route, command: Sequence[str]) -> None:
         """A failure is left for the next connection to meet, and to report."""
-        with self._lock:
+        with self._locks.setdefault(gateway, threading.Lock()):
             if gateway in self._sockets:
                 return
             try:
@@ -43,7 +49,7 @@ class Gateways:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
             )
-            weakref.finalize(self, _close, master, folder)
+            self._closers.append(weakref.finalize(self, _close, master, folder))
             is_ready = any(_READY.encode() in line for line in master.stdout or ())
             self._sockets[gateway] = folder / "ssh" if is_ready else None
 

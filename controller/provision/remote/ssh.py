@@ -41,6 +41,13 @@ class Ssh:
             self._gateways.connect(route.via, self.command(route.via))
         return self._command(route)
 
+    def share(self, route: Route) -> None:
+        """Have later commands to a machine use one connection, as those through a gateway do."""
+        self._gateways.connect(route, self.command(route))
+
+    def close(self) -> None:
+        self._gateways.close()
+
     def options(self, route: Route) -> list[str]:
         """All but the destination, which Ansible adds by itself."""
         self.admit(route)

@@ -73,6 +73,12 @@ def errand(
     return Errand(node, [_python(node), "-Ic", _LOADER], LOGIN, feed, stdout)
 
 
+def server(ssh: Ssh, node: Node) -> tuple[list[str], bytes]:
+    """A command that answers many calls, and the first line of its input."""
+    command = Shell(ssh, node.host.route).command('exec "$1" -Ic "$2"', _python(node), _LOADER)
+    return command, _request(node, "serving.serve", {}).encode()
+
+
 def purge(ssh: Ssh, node: Node) -> None:
     call(ssh, node, "upkeep.purge", root=node.root, data_dirs=node.data_dirs)
 

@@ -1,7 +1,17 @@
 """How YAML files become models: values as typed, every problem at once, each with its line."""
 
 from provision.collection import suggest, unknown
-from provision.schema.document import Location
+from provision.schema.document import Location, Overlay
 from provision.schema.model import Context, Model, context_of, load, refuse_all
 
-__all__ = ["Context", "Location", "Model", "context_of", "load", "refuse_all", "suggest", "unknown"]
+__all__ = [
+    "Context",
+    "Location",
+    "Model",
+    "Overlay",
+    "context_of",
+    "load",
+    "refuse_all",
+    "suggest",
+    "unknown",
+]

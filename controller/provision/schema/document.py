@@ -1,6 +1,7 @@
 """Read YAML without guessing types, and remember where everything stood."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,18 +24,47 @@ class Problem(NamedTuple):
     message: str
 
 
+@dataclass(frozen=True)
+class Overlay:
+    """Values that win over a file's. Mappings are merged, and all else is replaced."""
+
+    data: Mapping[str, Any]
+    # What errors call it, and what its paths are relative to.
+    origin: str
+    folder: Path
+    # A short form as the mapping that it stands for, so that the two can be merged.
+    spell_out: Callable[[Location, Any], Any] = lambda location, value: value
+
+
 class Document:
     """A file's content as dicts, lists, text and None. YAML would read 2:00 as 120."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | None) -> None:
         self.path = path
         self.problems: list[Problem] = []
-        self._lines: dict[Location, int] = {(): 1}
-        root = self._compose()
+        self.data: dict[str, Any] = {}
+        # Line 0 is an overlay's.
+        self._lines: dict[Location, int] = {(): 1 if path else 0}
+        if not path:
+            return
+        root = _compose(path)
         if not isinstance(root, yaml.MappingNode):
             found = "is empty" if root is None else "should hold `key: value` lines"
             raise InputError(f"{path} {found}", hint="`provision init` writes an example.")
-        self.data: dict[str, Any] = self._convert(root, ())
+        self.data = self._convert(root, ())
+
+    def take(self, overlay: Overlay) -> None:
+        def merged(lower: Any, upper: Any, location: Location) -> Any:
+            lower, upper = (overlay.spell_out(location, each) for each in (lower, upper))
+            if not (isinstance(lower, dict) and isinstance(upper, Mapping)):
+                lower, self._lines[location] = {}, 0
+            if isinstance(upper, list):
+                return [merged(None, item, (*location, i)) for i, item in enumerate(upper)]
+            if not isinstance(upper, Mapping):
+                return upper
+            return lower | {k: merged(lower.get(k), v, (*location, k)) for k, v in upper.items()}
+
+        self.data = merged(self.data, overlay.data, ())
 
     def problem_at(self, location: Sequence[str | int], message: str) -> Problem:
         """Steps that the file lacks, such as a model's name for a union's branch, are skipped."""
@@ -47,19 +77,6 @@ class Document:
             shown = (*found, location[-1]) if location[-1] != "[key]" else found
         path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in shown)
         return Problem(self._lines[found], f"{path[1:]}: {message}" if path else message)
-
-    def _compose(self) -> yaml.Node | None:
-        try:
-            with self.path.open("rb") as file:
-                content = file.read(MOST_BYTES + 1)
-        except OSError as error:
-            raise InputError(f"cannot read {self.path}: {error.strerror}") from None
-        if len(content) > MOST_BYTES:
-            raise InputError(f"{self.path} is over the limit of {MOST_BYTES:,} bytes")
-        try:
-            return yaml_parsing.compose(content)
-        except yaml_parsing.UnloadableError as error:
-            raise InputError(f"{self.path}:{error.line}: {error.cause}", hint=error.hint) from None
 
     def _convert(self, node: yaml.Node, location: Location) -> Any:
         if node.tag.startswith("!"):
@@ -109,3 +126,17 @@ class Document:
                 if key.value not in seen:
                     seen[key.value] = key.start_mark.line + 1
                     yield key, value
+
+
+def _compose(path: Path) -> yaml.Node | None:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > MOST_BYTES:
+        raise InputError(f"{path} is over the limit of {MOST_BYTES:,} bytes")
+    try:
+        return yaml_parsing.compose(content)
+    except yaml_parsing.UnloadableError as error:
+        raise InputError(f"{path}:{error.line}: {error.cause}", hint=error.hint) from None

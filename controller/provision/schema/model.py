@@ -1,6 +1,6 @@
 """The base of every model that a user writes, and the wording of its errors."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails, InitErrorDetails
 
 from provision.collection import suggest
 from provision.errors import InputError
-from provision.schema.document import Document, Location
+from provision.schema.document import Document, Location, Overlay, Problem
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,13 @@ class Context:
 
     folder: Path
     raw: Mapping[str, Any]
+    overlay: Overlay | None = None
+
+    def folder_of(self, path: Path) -> Path:
+        """What a path is relative to: the folder of the file that gave it."""
+        if self.overlay and path in map(Path, _texts(self.overlay.data)):
+            return self.overlay.folder
+        return self.folder
 
     def peek(self, *keys: str, default: Any = None) -> Any:
         value: Any = self.raw
@@ -32,6 +39,14 @@ class Context:
     def keys(self, *keys: str) -> list[str]:
         value = self.peek(*keys)
         return list(value) if isinstance(value, Mapping) else []
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _texts(item)
 
 
 def context_of(info: ValidationInfo) -> Context | None:
@@ -67,21 +82,31 @@ M = TypeVar("M", bound=Model)
 _MOST_PROBLEMS = 100
 
 
-def load(model: type[M], path: Path) -> M:
+def load(model: type[M], path: Path | None, overlay: Overlay | None = None) -> M:
+    """Without a path, the overlay is all that there is."""
     document = Document(path)
     problems = document.problems
+    if overlay:
+        document.take(overlay)
     try:
-        context = Context(path.absolute().parent, document.data)
+        context = Context(path.absolute().parent if path else Path.cwd(), document.data, overlay)
         result = model.model_validate(document.data, context=context)
     except ValidationError as error:
         errors = error.errors(include_url=False)[:_MOST_PROBLEMS]
         problems += [document.problem_at(each["loc"], _describe(each)) for each in errors]
     if problems:
-        lines = [f"{path}:{line}: {message}" for line, message in sorted(set(problems))]
-        count = len(lines) if len(problems) < _MOST_PROBLEMS else f"{_MOST_PROBLEMS} or more"
-        heading = [f"{count} problems"] if len(lines) > 1 else []
-        raise InputError("\n".join(heading + lines[:_MOST_PROBLEMS]))
+        raise report(problems, path, overlay)
     return result
+
+
+def report(problems: Collection[Problem], path: Path | None, overlay: Overlay | None) -> InputError:
+    lines = [
+        f"{overlay.origin if overlay and not line else f'{path}:{line}'}: {message}"
+        for line, message in sorted(set(problems))
+    ]
+    count = len(lines) if len(problems) < _MOST_PROBLEMS else f"{_MOST_PROBLEMS} or more"
+    heading = [f"{count} problems"] if len(lines) > 1 else []
+    return InputError("\n".join(heading + lines[:_MOST_PROBLEMS]))
 
 
 def refuse_all(problems: Iterable[tuple[Location, str]]) -> None:

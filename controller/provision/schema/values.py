@@ -60,7 +60,7 @@ def beside_file(path: str | Path, info: ValidationInfo) -> Path:
     if not context:
         return Path(path)
     try:
-        return context.folder / Path(path).expanduser()
+        return context.folder_of(Path(path)) / Path(path).expanduser()
     except RuntimeError:
         raise ValueError(f"{Path(path).parts[0]} is the home of no user here") from None
 
@@ -91,12 +91,12 @@ def _package(text: str, info: ValidationInfo) -> str:
     return wheels.checked(text, partial(existing_file, info=info)) if context_of(info) else text
 
 
-def _as_typed(value: Any) -> Any:
+def as_typed(value: Any) -> Any:
     """A number becomes one only if it would be written back unchanged."""
     if isinstance(value, dict):
-        return {key: _as_typed(item) for key, item in value.items()}
+        return {key: as_typed(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_as_typed(item) for item in value]
+        return [as_typed(item) for item in value]
     if isinstance(value, str) and re.search(
         r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]", value
     ):
@@ -114,7 +114,7 @@ def _as_typed(value: Any) -> Any:
 
 File = Annotated[Path, AfterValidator(existing_file)]
 Checksum = Annotated[str, AfterValidator(releases.checksum)]
-Setting = Annotated[Any, AfterValidator(_as_typed)]
+Setting = Annotated[Any, AfterValidator(as_typed)]
 Packages = Annotated[tuple[Annotated[str, AfterValidator(_package)], ...], BeforeValidator(as_list)]
 # What OAR's SQL, a folder's name and a host's name can all take.
 Label = Annotated[

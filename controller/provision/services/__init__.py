@@ -8,13 +8,16 @@ from provision.services.bench import Bench
 from provision.services.cassandra import Cassandra
 from provision.services.hadoop import Hadoop
 from provision.services.java import Java
+from provision.services.mpi import Mpi
 from provision.services.packaged import Packaged
 from provision.services.spark import Spark
 
-__all__ = ["SHELLS", "Bench", "Java", "Packaged", "Service", "Services"]
+__all__ = ["OFFERS", "SHELLS", "Bench", "Java", "Packaged", "Service", "Services"]
 
 # Each shell's service.
 SHELLS = {shell: each.name for each in (Spark, Cassandra) for shell in each.shells}
+# The service that gives each of a sweep's variables.
+OFFERS = {name: each.name for each in (Hadoop, Spark, Cassandra, Mpi) for name in each.offers}
 
 
 class Services(Model):
@@ -24,6 +27,7 @@ class Services(Model):
     cassandra: Cassandra | None = None
     hadoop: Hadoop | None = None
     spark: Spark | None = None
+    mpi: Mpi | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -39,6 +43,11 @@ class Services(Model):
     @property
     def chosen(self) -> list[Service]:
         return [service for _, service in self if service is not None]
+
+    @property
+    def grouped(self) -> list[Service]:
+        """Those that are on some nodes only."""
+        return [service for service in self.chosen if service.group_roles]
 
     @property
     def packaged(self) -> list[Packaged]:

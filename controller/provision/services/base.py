@@ -13,7 +13,7 @@ from provision.nodes import Node
 from provision.schema import Model, context_of, suggest
 from provision.schema.values import one_or_more, single_if_alone
 from provision.services.bench import Bench
-from provision.services.jobs import Job, Launch
+from provision.services.jobs import Application, Job, Launch
 
 
 def _in_resources(roles: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
@@ -64,7 +64,7 @@ class Service(Model):
     prefixes: ClassVar[Mapping[str, str]] = {}
     # The first is its usual one.
     shells: ClassVar[tuple[str, ...]] = ()
-    # If it runs jobs: the kinds of file, and a package that its jars mention.
+    # If it runs jobs: the kinds of file, and a package that they mention.
     job_suffixes: ClassVar[tuple[str, ...]] = ()
     job_package: ClassVar[bytes] = b""
     application_id: ClassVar[str | None] = None
@@ -73,6 +73,8 @@ class Service(Model):
     # For `collect`: patterns below its folder on a node, and the keys that name its job histories.
     log_files: ClassVar[tuple[str, ...]] = ("logs",)
     histories: ClassVar[Mapping[str, str]] = {}
+    # The variables by which a sweep's commands reach it.
+    offers: ClassVar[tuple[str, ...]] = ()
 
     @property
     def product(self) -> Product:
@@ -82,6 +84,11 @@ class Service(Model):
     def group_roles(self) -> Mapping[str, Sequence[str]]:
         """The node roles in each of its groups. The group `master` takes only their first node."""
         return {}
+
+    @property
+    def client_roles(self) -> Sequence[str] | None:
+        """The node roles that get its tools, besides the master. None if no other node can."""
+        return None
 
     @property
     def own_files(self) -> list[Path]:
@@ -123,8 +130,27 @@ class Service(Model):
         """The command of one of its `shells`, which the user's arguments follow."""
         raise NotImplementedError
 
+    def job_nodes(self, bench: Bench) -> list[Node]:
+        """Those that need a job's files, as the service does not send them itself."""
+        return []
+
     def launch(self, bench: Bench, job: Job) -> Launch:
         raise NotImplementedError
+
+    def applications_since(self, bench: Bench, moment: float) -> list[Application]:
+        """Oldest first. The moment is by its master's clock."""
+        return []
+
+    def end_applications(self, bench: Bench, ids: Sequence[str]) -> None:
+        """End those that outlive their driver."""
+
+    def offer(self, bench: Bench, secret: str) -> dict[str, str]:
+        """The values of its `offers`."""
+        return {}
+
+    def users_data(self, bench: Bench) -> str | None:
+        """Something that the user has stored in it, in words."""
+        return None
 
     def application_logs(self, bench: Bench, application: str) -> str | list[Log]:
         """The logs or, while they are files on the nodes, their pattern below a node's folder."""

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from provision.errors import ProvisionError
@@ -24,6 +25,8 @@ class Bench:
     # Service → group → node names.
     layout: Mapping[str, Mapping[str, Sequence[str]]]
     progress: Progress
+    # What takes the calls to nodes, in place of a connection for each.
+    caller: Callable[..., Any] | None = None
 
     @property
     def groups(self) -> dict[str, list[Node]]:
@@ -65,11 +68,14 @@ class Bench:
         return result.stdout, result.stderr
 
     def call(self, node: Node, function: str, **arguments: Any) -> Any:
-        return upkeep.call(self.ssh, node, function, **arguments)
+        return (self.caller or partial(upkeep.call, self.ssh))(node, function, **arguments)
 
     def ask(self, node: Node, function: str, **arguments: Any) -> Any:
         """Call a function that takes this service as its `product`."""
         return self.call(node, function, product=self.service, **arguments)
+
+    def endpoints(self) -> dict[str, str]:
+        return dict(self.ask(self.master, "inquiries.endpoints"))
 
     def get_json(self, endpoint: str, path: str) -> Any:
         """From one of the master's web endpoints, which may be out of this machine's reach."""

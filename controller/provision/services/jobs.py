@@ -62,10 +62,15 @@ class Launch:
 @dataclass(frozen=True)
 class YarnTracker(Tracker):
     hadoop: Bench
-    tag: str
+    # The ResourceManager's query for them.
+    query: str
+
+    @classmethod
+    def of(cls, hadoop: Bench, job: Job) -> "YarnTracker":
+        return cls(hadoop, f"applicationTags={job.tag}")
 
     def applications(self) -> list[Application]:
-        path = f"/ws/v1/cluster/apps?applicationTags={self.tag}"
+        path = f"/ws/v1/cluster/apps?{self.query}"
         found = (self.hadoop.get_json("resourcemanager_web", path)["apps"] or {}).get("app", [])
         return [
             Application(

@@ -1,6 +1,6 @@
 """What the services that come as an Apache archive have in common."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -137,6 +137,10 @@ class Packaged(Service):
         if self.version and self.source in _RELEASES:
             return self.product.release_of(self.version)
         return self.version
+
+    @property
+    def client_roles(self) -> Sequence[str]:
+        return self.clients or ()
 
     @property
     def own_files(self) -> list[Path]:

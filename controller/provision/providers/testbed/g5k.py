@@ -2,6 +2,7 @@
 
 import getpass
 import socket
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -15,7 +16,7 @@ from pydantic import field_validator
 from provision.errors import InputError, ProvisionError
 from provision.nodes import Host, Route
 from provision.placement.slots import Booking, Span
-from provision.providers.base import Order, Provider
+from provision.providers.base import Order, PowerReading, Provider
 from provision.providers.testbed import descriptions
 from provision.providers.testbed.api import Api, Credentials, RefusedError
 from provision.providers.testbed.kadeploy import DEPLOY_SECONDS
@@ -40,6 +41,8 @@ from provision.schema.values import File, Label, matching
 
 Fields = Mapping[str, Any]
 _UNDER_WAY = ("waiting", "processing")
+# The best first. Each measures a whole node.
+_METERS = ("wattmetre_power_watt", "bmc_node_power_watt")
 
 
 class G5kSpec(TestbedSpec):
@@ -112,6 +115,28 @@ class ApiSite(Site):
 
     def instant(self, moment: datetime) -> datetime:
         return moment.replace(tzinfo=PARIS)
+
+    def power(self, hosts: Sequence[str], begin: datetime, end: datetime) -> list[PowerReading]:
+        names = {host.partition(".")[0]: host for host in hosts}
+        rows = self._api.get(
+            f"{self._root}/metrics",
+            nodes=",".join(names),
+            metrics=",".join(_METERS),
+            start_time=begin.timestamp(),
+            end_time=end.timestamp(),
+        )
+        # A node with two power supplies has a row for each. A missing value is the text NaN.
+        watts: defaultdict[tuple[str, str, str], float] = defaultdict(float)
+        for row in rows:
+            if isinstance(row["value"], int | float):
+                watts[row["device_id"], row["metric_id"], row["timestamp"]] += row["value"]
+        seen = {key[:2] for key in watts}
+        best = {name: next((m for m in _METERS if (name, m) in seen), None) for name in names}
+        return [
+            PowerReading(names[name], datetime.fromisoformat(time), value, meter)
+            for (name, meter, time), value in watts.items()
+            if meter == best.get(name)
+        ]
 
     def machines(self) -> list[Machine]:
         return [each for each, status in self._described if status.get("hard") != "dead"]

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from provision.errors import InputError, ProvisionError, ShortfallError
 from provision.nodes import Host, Node, Route
-from provision.providers.base import Lease, Order, Provider, Reservation
+from provision.providers.base import Lease, Order, PowerReading, Provider, Reservation
 from provision.providers.testbed import disks, networks
 from provision.providers.testbed.booking import Booker, joined
 from provision.providers.testbed.fence import Fence, FencedSsh
@@ -327,6 +327,11 @@ class Testbed(Provider):
 
     def last_lease(self) -> Lease | None:
         return self.jobs.last_lease()
+
+    def power(self, hosts: Sequence[Host], begin: datetime, end: datetime) -> list[PowerReading]:
+        names = {site: [host.name for host in hosts if host.site == site] for site in self.sites}
+        asked = (self.sites[site].power(each, begin, end) for site, each in names.items() if each)
+        return [reading for readings in asked for reading in readings]
 
     def release(self) -> None:
         self.jobs.release()

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from provision.errors import InputError, ProvisionError, ShortfallError
 from provision.nodes import Host, Route
 from provision.placement.slots import Booking, Span
+from provision.providers.base import PowerReading
 
 # The job lasts as long as its command. The walltime ends it, however far that is extended.
 HOLD = "sleep 31536000"
@@ -183,6 +184,9 @@ class Site(ABC):
 
     @abstractmethod
     def move(self, interfaces: Sequence[str], vlan: int) -> None: ...
+
+    def power(self, hosts: Sequence[str], begin: datetime, end: datetime) -> list[PowerReading]:
+        return []
 
 
 # None is a lone site that has no name.

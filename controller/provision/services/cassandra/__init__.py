@@ -13,6 +13,8 @@ from provision.services.bench import Bench
 from provision.services.cassandra import ring
 from provision.services.packaged import Packaged
 
+_OWN_KEYSPACES = {"system", "system_auth", "system_distributed", "system_schema", "system_traces"}
+
 
 class Cassandra(Packaged):
     name = "cassandra"
@@ -28,6 +30,7 @@ class Cassandra(Packaged):
         r"[a-z]": "cassandra",
     }
     shells = ("cql",)
+    offers = ("cassandra_hosts", "cassandra_port", "cassandra_username", "cassandra_password")
 
     nodes: NodeRoles = ("worker",)
 
@@ -83,6 +86,18 @@ class Cassandra(Packaged):
 
     def shell(self, bench: Bench, name: str) -> list[str]:
         return ["cqlsh"]
+
+    def offer(self, bench: Bench, secret: str) -> dict[str, str]:
+        return {
+            "cassandra_hosts": ",".join(node.address for node in bench.groups["nodes"]),
+            "cassandra_port": bench.endpoints()["cql"].rpartition(":")[2],
+            **{f"cassandra_{key}": value for key, value in self.credentials(secret).items()},
+        }
+
+    def users_data(self, bench: Bench) -> str | None:
+        [rows] = ring.select(bench, bench.master, "keyspace_name FROM system_schema.keyspaces")
+        theirs = sorted({row["keyspace_name"] for row in rows} - _OWN_KEYSPACES)
+        return f"the keyspace {theirs[0]} in Cassandra" if theirs else None
 
     def require_room(self, bench: Bench, staying: Sequence[Node]) -> None:
         ring.require_room(bench, staying)

@@ -14,10 +14,13 @@ from provision.nodes import Host, Node
 from provision.services.base import Gauge, Log, NodeRoles
 from provision.services.bench import Bench
 from provision.services.hadoop import applications, resizing
-from provision.services.jobs import Job, Launch
+from provision.services.jobs import Application, Job, Launch, YarnTracker
 from provision.services.packaged import Packaged
 
 MOST_COLLECTED = 20
+SWEEP_FOLDER = "/provision-sweep"
+# Histories, gathered logs, staged jobs and a sweep's own data.
+_NOT_THE_USERS = rf"(/history|/tmp/logs|{SWEEP_FOLDER}|/user/[^/]+/\.(staging|sparkStaging))/"
 _WORDCOUNT = """
 exec hadoop jar "$HADOOP_HOME"/share/hadoop/mapreduce/hadoop-mapreduce-examples-*.jar wordcount "$@"
 """
@@ -58,6 +61,7 @@ class Hadoop(Packaged):
     job_suffixes = (".jar",)
     job_package = b"org/apache/hadoop/"
     application_id = r"(application|job)_\d+_\d+"
+    offers = ("hdfs_url", "namenode_web", "resourcemanager_web")
 
     master: NodeRoles = ("master",)
     workers: NodeRoles = ("worker",)
@@ -126,6 +130,20 @@ class Hadoop(Packaged):
 
     def launch(self, bench: Bench, job: Job) -> Launch:
         return applications.launch(bench, job)
+
+    def applications_since(self, bench: Bench, moment: float) -> list[Application]:
+        return YarnTracker(bench, f"startedTimeBegin={int(moment * 1000)}").applications()
+
+    def end_applications(self, bench: Bench, ids: Sequence[str]) -> None:
+        YarnTracker(bench, "").kill(ids)
+
+    def offer(self, bench: Bench, secret: str) -> dict[str, str]:
+        found = bench.endpoints()
+        return {name: found[name.removesuffix("_url")] for name in self.offers}
+
+    def users_data(self, bench: Bench) -> str | None:
+        file = bench.call(bench.master, "webhdfs.first_file", apart_from=_NOT_THE_USERS)
+        return file and f"files in HDFS, such as {file}"
 
     def application_logs(self, bench: Bench, application: str) -> str | list[Log]:
         return applications.logs(bench, application.replace("job_", "application_"))

@@ -59,7 +59,7 @@ def launch(bench: Bench, job: Job) -> Launch:
         start = [job.file, str(job.main_class)]
     classpath = ":".join(jars or [job.file])
     command = ["sh", "-ec", _RUN, "sh", job.folder, classpath, *start, *job.arguments]
-    return Launch(command, files, YarnTracker(bench, job.tag))
+    return Launch(command, files, YarnTracker.of(bench, job))
 
 
 def _empty_jar() -> bytes:

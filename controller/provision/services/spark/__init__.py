@@ -14,7 +14,7 @@ from provision.schema import context_of
 from provision.schema.values import Packages, as_list, one_of
 from provision.services.base import Gauge, Log, NodeRoles
 from provision.services.bench import Bench
-from provision.services.jobs import Job, Launch
+from provision.services.jobs import Application, Job, Launch
 from provision.services.packaged import Packaged
 from provision.services.spark import drivers
 from provision.services.spark.defaults import defaults
@@ -64,6 +64,7 @@ class Spark(Packaged):
     job_suffixes = (".jar", ".py")
     job_package = b"org/apache/spark/"
     application_id = drivers.STANDALONE_ID
+    offers = ("spark_master",)
 
     mode: Annotated[str, one_of("standalone", "yarn")] = "standalone"
     master: NodeRoles = ("master",)
@@ -158,6 +159,18 @@ class Spark(Packaged):
     def launch(self, bench: Bench, job: Job) -> Launch:
         chosen = {"spark.master": self.mode, **(self.config.get("spark-defaults") or {})}
         return drivers.launch(bench, job, chosen)
+
+    def applications_since(self, bench: Bench, moment: float) -> list[Application]:
+        # On YARN they are Hadoop's.
+        found = drivers.standalone_applications(bench) if self.mode == "standalone" else []
+        return [
+            Application(each["id"], running=False, failed=each["state"] in ("FAILED", "KILLED"))
+            for each in found
+            if each["starttime"] >= moment * 1000
+        ]
+
+    def offer(self, bench: Bench, secret: str) -> dict[str, str]:
+        return {"spark_master": bench.endpoints().get("master", "yarn")}
 
     def application_logs(self, bench: Bench, application: str) -> str | list[Log]:
         return f"spark/work/{application}/*/std*"

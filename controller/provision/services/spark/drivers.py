@@ -75,7 +75,7 @@ def launch(bench: Bench, job: Job, chosen: Mapping[str, Any]) -> Launch:
 
     tracker = Tracker()
     if on_yarn:
-        tracker = YarnTracker(bench.of("hadoop"), job.tag)
+        tracker = YarnTracker.of(bench.of("hadoop"), job)
     elif not str(settings["spark.master"]).startswith("local"):
         tracker = _Standalone(bench)
     if job.file.endswith(".py") and not is_detached:
@@ -113,5 +113,9 @@ class _Standalone(Tracker):
         return [Application(key, False, new[key] in ("FAILED", "KILLED")) for key in sorted(ours)]
 
     def _states(self) -> dict[str, str]:
-        found = self._bench.get_json("master_web", "/json/")
-        return {each["id"]: each["state"] for each in found["activeapps"] + found["completedapps"]}
+        return {each["id"]: each["state"] for each in standalone_applications(self._bench)}
+
+
+def standalone_applications(bench: Bench) -> list[dict[str, Any]]:
+    found = bench.get_json("master_web", "/json/")
+    return sorted(found["activeapps"] + found["completedapps"], key=lambda each: each["starttime"])

@@ -13,7 +13,7 @@ from .. import certificates, topology
 from ..oar import Oar
 from ..operations import Operations
 from ..topology import Site
-from . import callers, deployments, descriptions, jobs, status, vlans
+from . import callers, deployments, descriptions, jobs, metrics, status, vlans
 from .faults import Faults
 from .protocol import PREFIX, Answer, ApiError, Request
 
@@ -23,6 +23,7 @@ _SITE_ROUTES = [
     *status.ROUTES,
     *deployments.ROUTES,
     *vlans.ROUTES,
+    *metrics.ROUTES,
 ]
 _PATH = re.compile(rf"{PREFIX}(/sites(?:/([^/]+?)(/.+?)??)??)(?:\.json)?/?")
 

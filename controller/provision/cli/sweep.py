@@ -1,0 +1,158 @@
+"""The commands of experiments."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from provision.cli.frame import confirm, json_option
+
+if TYPE_CHECKING:
+    from provision.experiments import Sweep
+    from provision.experiments.results import Results
+
+file_argument = click.argument("file", type=click.Path(path_type=Path), default="sweep.yml")
+place_argument = click.argument(
+    "place", metavar="[DIR|FILE]", type=click.Path(path_type=Path), required=False
+)
+results_option = click.option(
+    "--results",
+    "folder",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Default: results/NAME beside the file.",
+)
+
+
+@click.group()
+def sweep() -> None:
+    """Run an experiment over its parameters, from reservation to a table."""
+
+
+@sweep.command()
+@file_argument
+@json_option
+def plan(file: Path, as_json: bool) -> None:
+    """Show the runs, data loads and restarts, touching nothing."""
+    from provision.cli import show, sweep_show
+
+    (show.as_json if as_json else sweep_show.plan)(_sweep(file).plan())
+
+
+@sweep.command()
+@file_argument
+@results_option
+@click.option("--keep", is_flag=True, help="Leave the cluster up at the end.")
+@click.option("-y", "--yes", is_flag=True, help="Don't ask before wiping your data.")
+@click.option("--redo", is_flag=True, help="Make runs again whose command or data has changed.")
+@click.option("--detach", is_flag=True, help="Go on in the background, without the terminal.")
+@json_option
+def run(
+    file: Path, folder: Path | None, keep: bool, yes: bool, redo: bool, detach: bool, as_json: bool
+) -> None:
+    """Make the runs that the results lack; exit 0 only if all are ok.
+
+    Run it again to resume.
+    """
+    from provision.cli import show, sweep_show
+
+    found, answers = _sweep(file), [yes]
+
+    def ask(question: str) -> bool:
+        answers.append(any(answers) or confirm(question))
+        return answers[-1]
+
+    if detach:
+        results = found.rehearse(folder, redo=redo, confirm=ask)
+        _detach(file, results, [*["--keep"] * keep, *["--yes"] * any(answers)])
+        status = _results(None, results.folder).status()
+    else:
+        status = found.run(folder, keep=keep, redo=redo, confirm=ask).status()
+    (show.as_json if as_json else sweep_show.status)(status)
+    sys.exit(1 if status.left and not status.pid else 0)
+
+
+@sweep.command()
+@place_argument
+@results_option
+@json_option
+def status(place: Path | None, folder: Path | None, as_json: bool) -> None:
+    """Show how far a sweep is, and what has failed."""
+    from provision.cli import show, sweep_show
+
+    (show.as_json if as_json else sweep_show.status)(_results(place, folder).status())
+
+
+@sweep.command()
+@place_argument
+@results_option
+@click.option(
+    "-o",
+    "--out",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Default: report.html among the results.",
+)
+def report(place: Path | None, folder: Path | None, out: Path | None) -> None:
+    """Write one page of charts, timelines and failures."""
+    from provision.experiments.report import write_report
+
+    click.echo(write_report(_results(place, folder), out))
+
+
+@sweep.command("import")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--out",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    help="The folder for cluster.yml and sweep.yml.",
+)
+@click.option("--site", help="The Grid'5000 site. Without one, the cluster is local.")
+@click.option("--hardware", metavar="CLUSTER", help="hadoop_g5k's first argument.")
+@click.option("--nodes", type=click.IntRange(1), default=2, help="Its second.")
+def import_(file: Path, out: Path, site: str | None, hardware: str | None, nodes: int) -> None:
+    """Turn a hadoop_g5k test file into a cluster file and a sweep."""
+    from provision.experiments.importing import Target, import_test
+
+    if hardware and not site:
+        raise click.UsageError("--hardware needs --site")
+    imported = import_test(file, Target(out, site, hardware, nodes))
+    for line in imported.left_behind:
+        click.echo(f"Not carried over: {line}", err=True)
+    click.echo("\n".join(map(str, imported.files)))
+
+
+def _sweep(file: Path) -> "Sweep":
+    from provision.cli.progress import for_stderr
+    from provision.experiments import Sweep
+
+    return Sweep.from_file(file, progress=for_stderr())
+
+
+def _results(place: Path | None, folder: Path | None) -> "Results":
+    from provision.experiments.results import Results
+
+    return Results.find(folder or place or Path("sweep.yml"))
+
+
+def _detach(file: Path, results: "Results", options: list[str]) -> None:
+    """Returns once the sweep holds its folder, or has ended."""
+    log = results.folder / "sweep.log"
+    arguments = ["sweep", "run", str(file.absolute()), "--results", str(results.folder), *options]
+    with log.open("ab") as output:
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", "provision", *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    while child.poll() is None and results.holder() != child.pid:
+        time.sleep(0.05)
+    click.echo(f"Its output goes to {log}. `kill {child.pid}` ends it as Ctrl-C would.", err=True)

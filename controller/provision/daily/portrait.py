@@ -1,0 +1,94 @@
+"""What a cluster is made of and how it is set, without its secrets."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatch
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from provision.daily import redaction
+from provision.daily.settings import Setting, in_force
+from provision.nodes import Node
+from provision.remote.errands import run_script
+from provision.services import Packaged
+from provision.tenancy import Tenancy
+
+_HARDWARE = """
+sed -n 's/^model name[^:]*: //p' /proc/cpuinfo | head -n 1 | tr -d '\\n'; echo
+getconf _NPROCESSORS_ONLN
+sed -n 's/^MemTotal: *\\([0-9]*\\).*/\\1/p' /proc/meminfo
+uname -m
+uname -r
+(. /etc/os-release; echo "$PRETTY_NAME") 2>/dev/null || echo
+java -version 2>&1 | sed -n 's/.* version "\\(.*\\)".*/\\1/p' | tr -d '\\n'; echo
+lsblk -dnr -o NAME,SIZE -e 7,1 2>/dev/null || true
+"""
+
+
+class Portrait:
+    def __init__(self, tenancy: Tenancy) -> None:
+        self._tenancy = tenancy
+        self._spec = tenancy.state.spec.normalised()
+        self._secrets = set(redaction.secrets_in(self._spec))
+        self._secrets.update(file.read_text().strip() for file in tenancy.store.secrets.glob("*"))
+        self._hardware: dict[Node, dict[str, Any]] = {}
+
+    def visit(self, node: Node) -> None:
+        answer = run_script(self._tenancy.provider.ssh, node, _HARDWARE).splitlines()
+        cpu, cores, memory_kb, architecture, kernel, system, java, *disks = answer
+        self._hardware[node] = {
+            "cpu": cpu,
+            "cores": int(cores),
+            "memory_mb": int(memory_kb) // 1024,
+            "disks": dict(disk.split() for disk in disks),
+            "architecture": architecture,
+            "kernel": kernel,
+            "system": system,
+            "java": java or None,
+        }
+
+    def settings(self, service: Packaged) -> list[Setting]:
+        """On the nodes that have been visited."""
+        bench = self._tenancy.bench(service.name)
+        found = in_force(bench, service, [node for node in bench.members if node in self._hardware])
+        for each in found:
+            if each.origin == "user":
+                self._secrets.update(redaction.secrets_in(each.value, each.key))
+        return [replace(each, value=redaction.redacted(each.value, each.key)) for each in found]
+
+    def blot_out(self, files: Sequence[Path]) -> None:
+        """Take the secrets that have been seen out of these, with those of any job among them."""
+        secrets = set(self._secrets)
+        for file in files:
+            if fnmatch(file.name, "job_*_conf.xml"):
+                secrets.update(redaction.secrets_of_job(file))
+        # A stock password, such as "cassandra", is no secret and is on every line of the logs.
+        secrets -= {service.name for service in self._tenancy.state.spec.services.packaged}
+        for file in files:
+            redaction.blot_out(file, secrets)
+
+    def summary(self) -> dict[str, Any]:
+        state = self._tenancy.state
+        layout = state.layout
+        return {
+            "name": state.spec.name,
+            "job": state.reservation and state.reservation.job,
+            "versions": {
+                "provision": version("provision-cluster"),
+                **{name: archive.version for name, archive in state.archives.items()},
+            },
+            "archives": {name: f"sha256:{each.sha256}" for name, each in state.archives.items()},
+            "nodes": [
+                {
+                    "name": node.name,
+                    "address": node.address,
+                    "roles": [node.role],
+                    "daemons": [f"{d.product}.{d.name}" for d in layout.daemons(node.name)],
+                    **{key: getattr(node.host, key) for key in ("site", "cluster", "switch")},
+                    "hardware": self._hardware.get(node),
+                }
+                for node in state.nodes
+            ],
+            "file": redaction.redacted(self._spec),
+        }

@@ -1,0 +1,177 @@
+"""One attempt at one run, from its working folders to its results at home."""
+
+import csv
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from provision.cluster import Cluster
+from provision.daily.packing import Piece
+from provision.errors import InputError, ProvisionError
+from provision.experiments import functions, metrics
+from provision.experiments.commands import Commands, failure
+from provision.experiments.keys import SweepSpec
+from provision.experiments.parameters import Parameters
+from provision.experiments.results import Record
+from provision.experiments.trials import Action, Trial
+from provision.progress import Progress
+from provision.station import Ending, Station
+from provision.station.gauges import Sample
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a function in place of `run` is given. It may return its metrics as a mapping."""
+
+    cluster: Cluster
+    parameters: Parameters
+    repeat: int
+    input: str
+    output: str
+    # The run's folder here, and its working folder on the first node of `on`.
+    folder: Path
+    working_folder: str
+    # All that a command's template gets.
+    variables: Mapping[str, Any]
+
+
+Function = Callable[[Run], Mapping[str, Any] | None]
+
+
+@dataclass
+class Attempt:
+    """It fills in `record`. An interruption leaves it as `interrupted`."""
+
+    cluster: Cluster
+    station: Station
+    trial: Trial
+    function: Function | None
+    record: Record
+    folder: Path
+    progress: Progress
+    is_warmup: bool = False
+
+    def __post_init__(self) -> None:
+        self._terms, self._began = self.trial.terms, time.time()
+        self._commands = Commands(self.station, self.trial, self.folder, self.record.repeat)
+        self._nodes = self._commands.nodes(self._terms.run)
+        self._problems: list[str] = []
+        self._is_late = False
+
+    def carry_out(self, bundles: Mapping[str, Sequence[Piece]]) -> None:
+        record, terms, station = self.record, self._terms, self.station
+        actions = (*terms.before, terms.run, *terms.after)
+        everyone = list(dict.fromkeys(n for each in actions for n in self._commands.nodes(each)))
+        record.nodes = [node.name for node in self._nodes[: 1 if self.function else None]]
+        station.testimony.describe(self.folder)
+        with self._noting():
+            station.files.furnish(everyone, bundles)
+            if self._steps("before", terms.before):
+                self._measure()
+        with self._noting():
+            self._steps("after", terms.after)
+        with self._noting():
+            station.vacate(everyone)
+            self._bring_home()
+        with self._noting():
+            station.files.tidy()
+        station.testimony.blot_out([*self.folder.glob("*.log")])
+
+        record.completed, record.total_seconds = not self._problems, time.time() - self._began
+        record.status, record.reason = "timeout" if self._is_late else "failed", None
+        judge(record, self.trial.sweep, self.folder)
+        record.reason = next(iter(self._problems), record.reason)
+
+    @contextmanager
+    def _noting(self) -> Iterator[None]:
+        """A node that has gone fails the run, not the sweep."""
+        try:
+            yield
+        except InputError:
+            raise
+        except ProvisionError as error:
+            self._problems.append(str(error))
+
+    def _steps(self, key: str, actions: Sequence[Action]) -> bool:
+        for number, action in enumerate(actions, 1):
+            ending = self._commands.run(action, f"{key}-{number}.")
+            if reason := failure(f"step {number} of `{key}`", ending):
+                self._problems.append(reason)
+                return False
+        return True
+
+    def _measure(self) -> None:
+        record, terms, station = self.record, self._terms, self.station
+        if not self.function:
+            (self.folder / "command.sh").write_text(self._commands.spelt(terms.run) + "\n", "utf-8")
+        began, ending = time.time(), None
+        try:
+            with station.weather.shaped(terms.links):
+                station.gauges.start()
+                with station.weather.storm([] if self.is_warmup else terms.faults) as storm:
+                    record.faults = storm.log
+                    ending = self._run(storm.begin)
+                    window = station.gauges.stop(ending.began)
+        finally:
+            succeeded = bool(ending and ending.code == 0)
+            with self._noting():
+                output = printed(self.folder)
+                record.applications = station.applications.conclude(
+                    began, output, patiently=succeeded
+                )
+
+        record.exit_code, record.seconds = ending.code, round(ending.seconds, 3)
+        record.started = datetime.fromtimestamp(ending.began).astimezone()
+        record.clock_offsets, record.sampling_seconds = window.clock_offsets, window.costs
+        with (self.folder / "samples.csv").open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([Sample._fields, *window.samples])
+        self._is_late = ending.code is None
+        self._problems += filter(None, [failure("the run", ending)])
+        self._problems += [fault["error"] for fault in record.faults if "error" in fault]
+        if succeeded and (spared := [f for f in record.faults if "seconds" not in f]):
+            self.progress.warn(f"a run ended before its fault at {spared[0]['at']:g} s")
+
+    def _run(self, at_start: Callable[[], None]) -> Ending:
+        if not self.function:
+            return self._commands.run(self._terms.run, at_start=at_start)
+        node, parameters = self._nodes[0], self.trial.parameters
+        own = self._commands.variables(node)
+        places = own["input"], own["output"], self.folder, self.station.files.folder(node)
+        run = Run(self.cluster, parameters, self.record.repeat, *places, {**own, **parameters})
+        at_start()
+        outcome = functions.call(self.function, run, self.folder, self._terms.run.timeout)
+        self.record.returned = outcome.metrics
+        self._problems += filter(None, [outcome.problem])
+        return outcome.ending
+
+    def _bring_home(self) -> None:
+        if self.is_warmup:
+            return
+        if self._terms.outputs:
+            top, several = self.folder / "outputs", len(self._nodes) > 1
+            targets = {node: top / node.name if several else top for node in self._nodes}
+            self.station.files.fetch(self._terms.outputs, targets)
+            if not any(path.is_file() for path in top.rglob("*")):
+                self.progress.warn("a run left nothing that `outputs` asks for")
+        if self.record.applications:
+            history = self.folder / "history"
+            self.station.testimony.histories(self.record.applications, self._nodes[0], history)
+            self.station.testimony.blot_out([p for p in history.rglob("*") if p.is_file()])
+
+
+def judge(record: Record, sweep: SweepSpec, folder: Path) -> None:
+    """Find the metrics. Only they can still fail a run that has completed."""
+    if record.seconds is None:
+        return
+    found, problem = metrics.extract(sweep.metrics, folder, record.nodes)
+    record.metrics = found | record.returned
+    if record.completed:
+        record.status, record.reason = "failed" if problem else "ok", problem
+
+
+def printed(folder: Path) -> str:
+    return "".join(log.read_text("utf-8", "replace") for log in folder.glob("std*.log"))

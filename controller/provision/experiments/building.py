@@ -1,0 +1,86 @@
+"""Compile on a cluster of one node, which is given back before the sweep's own is reserved."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from provision.cluster import Cluster
+from provision.errors import InputError, ProvisionError
+from provision.experiments.commands import require_success, scripts
+from provision.experiments.trials import Build, Trial
+from provision.placement import Demand
+from provision.progress import Progress
+from provision.services import Java, Services
+from provision.spec import Spec
+from provision.station import Station
+
+_ROLE = "master"
+
+
+def build_all(builds: Mapping[Path, Build], like: Trial, borrower: str, progress: Progress) -> None:
+    """Into the `outputs` of each folder that has none yet."""
+    sweep, due = like.sweep, {f: b for f, b in builds.items() if not (f / "outputs").exists()}
+    spec = workshop(like.setup.spec, sweep.build.walltime if sweep.build else 0)
+    cluster = Cluster.from_spec(spec, sweep.cluster, progress=progress)
+    loan = cluster.loan(borrower)
+    # One that was killed between its last build and its `down` still has a job to give back.
+    if not (due or loan.is_resumed):
+        return
+    if loan.found != "nothing":
+        raise InputError(
+            f"there is a cluster {spec.name} already, and the build needs that name",
+            hint=f"`provision down --purge {spec.name}` removes it.",
+        )
+    with loan.exclusive():
+        loan.mark()
+        try:
+            if due:
+                cluster.up()
+                with cluster.station() as station:
+                    for number, (folder, build) in enumerate(due.items(), 1):
+                        with progress.phase(f"Building, {number} of {len(due)}"):
+                            _build(station, build, folder)
+        finally:
+            cluster.down(purge=True)
+
+
+def workshop(spec: Spec, walltime: int) -> Spec:
+    """A node of the first role's hardware and image, with the compilers of the sweep's services."""
+    first, services = next(iter(spec.resources.values()))[0], spec.services
+    demand = Demand(count=1, site=first.site, cluster=first.cluster, filter=first.filter)
+    keys = {"walltime": walltime, "start": "now", "job": None, "vlan": None}
+    keys |= {"networks": {}, "service_network": None}
+    own = {key: value for key, value in keys.items() if hasattr(spec.provider, key)}
+    alone = {"master": (_ROLE,), "workers": (_ROLE,), "compilers": True}
+    is_registry = any(each.source == "registry" for each in services.packaged)
+    java = Java(source="registry" if is_registry else None) if services.packaged else None
+    tools = {
+        "java": services.java or java,
+        "mpi": services.mpi and services.mpi.model_copy(update=alone),
+    }
+    return spec.model_copy(
+        update={
+            "name": f"{spec.name[:57]}-build",
+            "provider": spec.provider.model_copy(update=own),
+            "resources": {_ROLE: (demand,)},
+            "services": Services().model_copy(update=tools),
+            "playbooks": (),
+        }
+    )
+
+
+def _build(station: Station, build: Build, folder: Path) -> None:
+    [node], draft = station.nodes(None), folder / ".outputs"
+    shutil.rmtree(folder, ignore_errors=True)
+    build.files.require_unchanged()
+    station.files.clear(dataset=True)
+    station.files.furnish([node], {"sources": build.files.pieces})
+    text = f"cd {station.files.folder(node)} || exit\n{build.script}\n"
+    ending = station.run(scripts({node: text}, folder, ""), user=build.user)
+    require_success("the build", ending, folder)
+    station.testimony.describe(folder)
+    station.files.fetch(build.outputs, {node: draft})
+    for pattern in build.outputs:
+        if not (pattern.strip("./") == "" or any(draft.glob(pattern.rstrip("/")))):
+            raise ProvisionError(f"the build made no {pattern}", hint=f"Its output is in {folder}.")
+    draft.rename(folder / "outputs")

@@ -1,0 +1,108 @@
+"""Run a trial's commands in their working folders, with its variables."""
+
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from provision.daily.redaction import redacted
+from provision.errors import ProvisionError
+from provision.experiments import templates
+from provision.experiments.metrics import log_of
+from provision.experiments.trials import Action, Trial
+from provision.nodes import Node
+from provision.station import Ending, Script, Station
+
+_LAST_LINES = 10
+
+
+class Commands:
+    def __init__(self, station: Station, trial: Trial, folder: Path, repeat: int = 1) -> None:
+        self._station, self._trial, self._folder, self._repeat = station, trial, folder, repeat
+        self._hosts: dict[str, list[str]] = {role: [] for role in trial.setup.spec.resources}
+        for node in station.nodes("all"):
+            self._hosts[node.role].append(node.address)
+
+    def nodes(self, action: Action) -> list[Node]:
+        return self._station.nodes(action.on or self._trial.terms.run.on)
+
+    def variables(self, node: Node, index: int = 0) -> dict[str, Any]:
+        """Less the parameters, which win over any of the same name."""
+        files = self._station.files
+        return {
+            "input": files.input(node),
+            "output": files.output(node),
+            "repeat": self._repeat,
+            "node": node.name,
+            "index": index,
+            "hosts": self._hosts,
+            **self._station.variables,
+        }
+
+    def spelt(self, action: Action) -> str:
+        """On the first of its nodes, with no secret."""
+        variables = redacted(self.variables(self.nodes(action)[0]))
+        return templates.script(action.command, {**variables, **self._trial.parameters})
+
+    def run(
+        self, action: Action, prefix: str = "", at_start: Callable[[], object] = lambda: None
+    ) -> Ending:
+        nodes, parameters = self.nodes(action), self._trial.parameters
+        texts = {
+            node: self.script(
+                node, n, lambda own: templates.script(action.command, {**own, **parameters})
+            )
+            for n, node in enumerate(nodes)
+        }
+        return self._station.run(
+            scripts(texts, self._folder, prefix),
+            user=action.user,
+            timeout=action.timeout,
+            at_start=at_start,
+        )
+
+    def script(
+        self,
+        node: Node,
+        index: int,
+        body: Callable[[dict[str, Any]], str],
+        folder: str | None = None,
+    ) -> str:
+        variables = self.variables(node, index)
+        exports = " ".join(
+            f"PROVISION_{name.upper()}={shlex.quote(str(value))}"
+            for name, value in variables.items()
+            if name != "hosts"
+        )
+        try:
+            text = body(variables)
+        except ValueError as error:
+            raise ProvisionError(f"a command's template failed: {error}") from None
+        return (
+            f"cd {folder or self._station.files.folder(node)} || exit\nexport {exports}\n{text}\n"
+        )
+
+
+def scripts(texts: Mapping[Node, str], folder: Path, prefix: str) -> dict[Node, Script]:
+    def log(stream: str, node: Node) -> Path:
+        return log_of(folder, prefix + stream, node.name if len(texts) > 1 else None)
+
+    return {n: Script(text, log("stdout", n), log("stderr", n)) for n, text in texts.items()}
+
+
+def failure(what: str, ending: Ending) -> str | None:
+    if ending.code is None:
+        return f"{what} did not end within {ending.seconds:g} s"
+    return f"{what} exited with {ending.code}" if ending.code else None
+
+
+def last_words(logs: Sequence[Path]) -> str:
+    """The end of the first that has any."""
+    texts = (log.read_text("utf-8", "replace").strip() for log in logs if log.exists())
+    return "\n".join(next(filter(None, texts), "").splitlines()[-_LAST_LINES:])
+
+
+def require_success(what: str, ending: Ending, folder: Path) -> None:
+    if reason := failure(what, ending):
+        words = last_words(sorted(folder.glob("*std*.log")))
+        raise ProvisionError(f"{reason}\n{words}".strip(), hint=f"Its output is in {folder}.")

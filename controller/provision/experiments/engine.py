@@ -1,0 +1,278 @@
+"""Carry out the runs that a results folder lacks, reservation by reservation."""
+
+import tempfile
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import groupby, pairwise
+from pathlib import Path
+
+from provision.cluster import Cluster
+from provision.daily.packing import Piece, walk
+from provision.errors import InputError, ProvisionError, ShortfallError
+from provision.experiments import parameters, quantities
+from provision.experiments.attempt import Attempt, Function, printed
+from provision.experiments.building import build_all
+from provision.experiments.bundles import digest
+from provision.experiments.forecast import Forecast
+from provision.experiments.loading import load
+from provision.experiments.power import Meters
+from provision.experiments.results import Record
+from provision.experiments.resumption import Resumption
+from provision.experiments.schedule import Turn, change
+from provision.experiments.stage import Confirm, DeclinedError, Stage
+from provision.experiments.trials import Build, Trial
+from provision.progress import Progress
+from provision.station import Station
+
+MOST_FAILURES_IN_A_ROW = 5
+
+
+class RunFailedError(Exception):
+    """Only marks a run's phase as failed."""
+
+
+class Engine:
+    def __init__(
+        self,
+        resumption: Resumption,
+        function: Function | None,
+        progress: Progress,
+        confirm: Confirm,
+    ) -> None:
+        self._resumption, self._results = resumption, resumption.results
+        self._function, self._progress, self._confirm = function, progress, confirm
+        self._sweep, self._borrower = resumption.design.sweep, str(self._results.folder)
+        self._due = resumption.due
+        self._forecast, self._meters = Forecast(self._results.records), Meters(progress)
+        self._built = cache(self._outputs_of)
+        self._warm: set[Trial] = set()
+        self._left = self._not_ok = len(self._due)
+        self._failures_in_a_row = 0
+        trials = [None, *(turn.trial for turn in self._due)]
+        self._preparations = sum(any(change(*pair)) for pair in pairwise(trials) if pair[1])  # type: ignore[arg-type]
+
+    def stage(self, turns: Sequence[Turn], *, is_renewal: bool = False) -> Stage:
+        trials = list(dict.fromkeys(turn.trial for turn in turns))
+        return Stage(trials, self._borrower, self._progress, self._confirm, is_renewal=is_renewal)
+
+    def first_stage(self) -> Stage:
+        """Every question and refusal that can come before anything is touched."""
+        turns = self._due or self._resumption.turns
+        stage, recorded = self.stage(turns), None
+        if stage.loan.found != "nothing":
+            recorded = self._resumption.own_layout()
+        if recorded and any(
+            t.trial.setup.layout.reservation != recorded.reservation for t in turns
+        ):
+            raise InputError(
+                f"the cluster {stage.cluster.name} exists, but the sweep needs other nodes for it",
+                hint=f"Run `provision down --purge {stage.cluster.name}` first.",
+            )
+        if self._due:
+            stage.ask_permission()
+        return stage
+
+    def run(self, *, keep: bool) -> None:
+        first = self.first_stage()
+        with first.loan.exclusive():
+            if not self._due:
+                # A sweep that was killed after its last run has yet to give the cluster back.
+                if first.loan.is_resumed:
+                    with first:
+                        first.keep = keep
+                return
+            if first.loan.may_wipe and first.loan.found != "nothing":
+                first.loan.mark()
+            self._supply()
+            groups = [
+                [*g] for _, g in groupby(self._due, lambda t: t.trial.setup.layout.reservation)
+            ]
+            try:
+                for turns in groups:
+                    self._reserve_for(deque(turns), keep=keep and turns is groups[-1])
+            finally:
+                self._results.note(current=None)
+            self._meters.read(wait=True)
+
+    def _supply(self) -> None:
+        """All that needs no reservation of the sweep's, so that a mistake in it costs none."""
+        trials = [turn.trial for turn in self._due]
+        for setup in dict.fromkeys(trial.setup for trial in trials):
+            _ = setup.spec
+        for setup in {trial.setup.layout.key: trial.setup for trial in trials}.values():
+            Cluster.from_spec(setup.spec, self._sweep.cluster, progress=self._progress).fetch()
+        if builds := {self._folder_of(t.build): t.build for t in trials if t.build}:
+            build_all(builds, trials[0], self._borrower, self._progress)
+
+    def _reserve_for(self, queue: deque[Turn], *, keep: bool) -> None:
+        is_renewal = False
+        while queue:
+            with self.stage(queue, is_renewal=is_renewal) as stage:
+                stage.keep = keep
+                self._use(stage, queue)
+                stage.is_over = bool(queue) and (self._sweep.renew or stage.has_expired())
+            if queue and not self._sweep.renew:
+                raise ProvisionError(
+                    f"the job's time is up, with {self._left} runs to go",
+                    hint="Run the sweep again to go on. With `renew: true` it does so by itself.",
+                )
+            is_renewal = True
+
+    def _use(self, stage: Stage, queue: deque[Turn]) -> None:
+        """Until the runs or the job's time are at an end."""
+        attempts, tried = 0, 0
+        while queue:
+            trial, is_first = queue[0].trial, attempts == 0
+            if not self._has_time(stage, trial, is_first, prepared=not any(stage.step_to(trial))):
+                return
+            try:
+                station = self._prepare(stage, trial)
+            except (InputError, ShortfallError, DeclinedError):
+                raise
+            except ProvisionError as error:
+                if not stage.has_nodes or (stage.is_new and is_first and stage.has_expired()):
+                    raise
+                if stage.has_expired():
+                    return
+                stage.forget()
+                self._give_up(queue, error)
+                continue
+            if not self._has_time(stage, trial, is_first, prepared=True):
+                return
+            if is_first:
+                self._end_leftovers(station)
+            record, attempts, tried = (
+                self._attempt(stage, station, queue[0]),
+                attempts + 1,
+                tried + 1,
+            )
+            if record.status == "ok" or (
+                record.status != "interrupted" and tried > self._sweep.retries
+            ):
+                queue.popleft()
+                self._left, tried = self._left - 1, 0
+            self._count(record)
+            if record.status == "interrupted":
+                return
+
+    def _has_time(self, stage: Stage, trial: Trial, is_first: bool, *, prepared: bool) -> bool:
+        runs = 1 + self._sweep.warmup * (not prepared or trial not in self._warm)
+        needed = self._forecast.needed(trial, runs=runs, prepared=prepared)
+        return (is_first and stage.is_new) or stage.has_time_for(needed)
+
+    def _prepare(self, stage: Stage, trial: Trial) -> Station:
+        began = time.monotonic()
+        station, step = stage.ready(trial)
+        if step.load and trial.dataset:
+            logs = self._results.folder / "datasets" / self._resumption.recipes.of(trial)["dataset"]
+            verb = "Loading" if trial.dataset.files else "Generating"
+            with self._progress.phase(f"{verb} {trial.dataset.title}"):
+                station.files.clear(dataset=True)
+                load(station, trial, trial.dataset, self._bundles(trial), logs)
+        if any(step):
+            self._warm.clear()
+            self._preparations = max(0, self._preparations - 1)
+            # The wait for a job says nothing of later starts.
+            if not step.reserve:
+                self._forecast.learn_preparation(time.monotonic() - began)
+        return station
+
+    def _attempt(self, stage: Stage, station: Station, turn: Turn) -> Record:
+        trial, results, total = turn.trial, self._results, len(self._resumption.turns)
+        title = ", ".join(
+            filter(None, [parameters.label(trial.parameters), f"repeat {turn.repeat}"])
+        )
+
+        def carry_out(record: Record, folder: Path, *, is_warmup: bool) -> None:
+            parts = stage.cluster, station, trial, self._function, record, folder, self._progress
+            Attempt(*parts, is_warmup).carry_out(self._bundles(trial))
+
+        if self._sweep.warmup and trial not in self._warm:
+            self._warm.add(trial)
+            for _ in range(self._sweep.warmup):
+                with (
+                    self._progress.phase(f"Warming up: {title}"),
+                    tempfile.TemporaryDirectory() as tmp,
+                ):
+                    carry_out(blank := Record.blank(trial.parameters), Path(tmp), is_warmup=True)
+                if blank.reason:
+                    self._progress.warn(f"a warm-up failed: {blank.reason}")
+
+        left = self._forecast.left(self._left, self._preparations)
+        record = results.begin(trial.parameters, turn.repeat, self._resumption.recipes.of(trial))
+        results.note(current=record.folder, seconds_left=left)
+        folder, more = (
+            results.folder / record.folder,
+            f" ({quantities.spelt(left)} left)" if left else "",
+        )
+        heading = f"Run {total - self._left + 1} of {total}: {title}{more}"
+        try:
+            with suppress(RunFailedError), self._progress.phase(heading):
+                carry_out(record, folder, is_warmup=False)
+                if record.status != "ok":
+                    raise RunFailedError
+            if record.status != "ok" and stage.has_expired():
+                record.status, record.reason = "interrupted", "the job ended"
+                record.completed = False
+        finally:
+            self._record(record)
+        if record.reason:
+            self._progress.warn(f"{record.reason}; see {folder}")
+        self._meters.expect(stage.cluster, [n.host for n in station.nodes("all")], record, folder)
+        self._meters.read(wait=False)
+        return record
+
+    def _give_up(self, queue: deque[Turn], error: ProvisionError) -> None:
+        """On every run that needs this very cluster and data. It counts as one failure."""
+        first, reason = queue[0].trial, f"the cluster was not ready: {error}"
+        self._progress.warn(reason)
+        while queue and (queue[0].trial.setup, queue[0].trial.dataset) == (
+            first.setup,
+            first.dataset,
+        ):
+            trial, repeat = queue.popleft()
+            record = self._results.begin(
+                trial.parameters, repeat, self._resumption.recipes.of(trial)
+            )
+            record.status, record.reason, self._left = "failed", reason, self._left - 1
+            self._record(record)
+        self._count(record)
+
+    def _record(self, record: Record) -> None:
+        self._not_ok -= record.status == "ok"
+        self._results.save(record)
+        self._results.write_table()
+        self._results.note(left=self._not_ok, current=None)
+        self._forecast.learn(record)
+
+    def _count(self, record: Record) -> None:
+        self._failures_in_a_row = 0 if record.status == "ok" else self._failures_in_a_row + 1
+        if self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW and self._left:
+            raise ProvisionError(
+                f"the sweep stopped after {MOST_FAILURES_IN_A_ROW} failures in a row: "
+                f"{record.reason}",
+                hint=f"The last is in {self._results.folder / record.folder}.",
+            )
+
+    def _end_leftovers(self, station: Station) -> None:
+        """A job on YARN outlives the sweep that was killed while it ran."""
+        cut = [record for record in self._results.records if record.status == "interrupted"]
+        if output := "".join(printed(self._results.folder / record.folder) for record in cut):
+            station.applications.end_mentioned(output)
+
+    def _bundles(self, trial: Trial) -> dict[str, Sequence[Piece]]:
+        trial.files.require_unchanged()
+        found = {digest([piece.name for piece in trial.files.pieces]): trial.files.pieces}
+        if trial.build:
+            found[self._folder_of(trial.build).name] = self._built(trial.build)
+        return {name: pieces for name, pieces in found.items() if pieces}
+
+    def _folder_of(self, build: Build) -> Path:
+        return self._results.folder / "builds" / self._resumption.recipes.of_build(build)
+
+    def _outputs_of(self, build: Build) -> list[Piece]:
+        made = sorted((self._folder_of(build) / "outputs").iterdir())
+        return [piece for path in made for piece in walk(path, path.name)]

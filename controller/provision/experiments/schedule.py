@@ -1,0 +1,104 @@
+"""The order of the runs, and what has to happen between two of them. Pure."""
+
+import random
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from provision.experiments.parameters import Parameters
+from provision.experiments.trials import Trial
+
+
+class Turn(NamedTuple):
+    trial: Trial
+    repeat: int
+
+
+class Change(NamedTuple):
+    reserve: bool
+    wipe: bool
+    # Whether `up` has anything to do.
+    configure: bool
+    load: bool
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    parameters: Parameters
+    repeat: int
+    # What comes before it: any of reserve, wipe, restart and load.
+    steps: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    runs: list[PlannedRun]
+    reservations: int
+    builds: int
+    loads: int
+    # After each reservation's first start.
+    restarts: int
+
+
+def order(trials: Sequence[Trial]) -> list[Turn]:
+    sweep, turns = trials[0].sweep, []
+    for together in _groups(trials, lambda trial: trial.setup.layout.reservation):
+        layouts = _groups(together, lambda trial: trial.setup.layout.key)
+        # The largest comes first, so that its `up` is the one that reserves.
+        layouts.sort(key=lambda layout: -layout[0].setup.layout.nodes)
+        ordered = [trial for layout in layouts for trial in _by_dataset(layout)]
+        own = [Turn(trial, n) for trial in ordered for n in range(1, sweep.repeat + 1)]
+        if sweep.shuffle is not None:
+            random.Random(sweep.shuffle).shuffle(own)
+        turns += own
+    return turns
+
+
+def _by_dataset(trials: Sequence[Trial]) -> list[Trial]:
+    ordered: list[Trial] = []
+    for same_data in _groups(trials, lambda trial: trial.dataset):
+        setups = _groups(same_data, lambda trial: trial.setup)
+        if ordered and ordered[0].sweep.reset == "never":
+            # A dataset begins with the settings that the last one ended with.
+            setups.sort(key=lambda each: each[0].setup is not ordered[-1].setup)
+        ordered += [trial for each in setups for trial in each]
+    return ordered
+
+
+def _groups(trials: Iterable[Trial], key: Callable[[Trial], Hashable]) -> list[list[Trial]]:
+    groups: dict[Hashable, list[Trial]] = {}
+    for trial in trials:
+        groups.setdefault(key(trial), []).append(trial)
+    return list(groups.values())
+
+
+def change(before: Trial | None, trial: Trial) -> Change:
+    layout, has_data = trial.setup.layout, trial.dataset is not None
+    if not before or before.setup.layout.reservation != layout.reservation:
+        return Change(reserve=True, wipe=False, configure=True, load=has_data)
+    reset, is_new_data = trial.sweep.reset, before.dataset is not trial.dataset
+    is_reset = reset == "run" or (reset == "dataset" and is_new_data)
+    is_fresh = is_reset or before.setup.layout.key != layout.key
+    wipe = is_fresh and (layout.has_daemons or before.setup.layout.has_daemons)
+    configure = wipe or before.setup is not trial.setup
+    return Change(False, wipe, configure, load=has_data and (is_fresh or is_new_data))
+
+
+def plan(turns: Sequence[Turn]) -> Plan:
+    runs, before, named = [], None, dict[Change, tuple[str, ...]]()
+    for trial, repeat in turns:
+        step = change(before, trial)
+        if step not in named:
+            flags = step._replace(configure=step.configure and not step.reserve)
+            words = zip(("reserve", "wipe", "restart", "load"), flags, strict=True)
+            named[step] = tuple(word for word, applies in words if applies)
+        runs.append(PlannedRun(trial.parameters, repeat, named[step]))
+        before = trial
+
+    def count(step: str) -> int:
+        return sum(step in run.steps for run in runs)
+
+    builds = len({trial.build for trial, _ in turns if trial.build})
+    name = turns[0].trial.sweep.name
+    return Plan(name, runs, count("reserve"), builds, count("load"), count("restart"))

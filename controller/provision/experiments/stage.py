@@ -1,0 +1,202 @@
+"""One reservation of a sweep: the cluster as each run needs it, and as it was found afterwards."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from typing import Self
+
+from provision.cluster import Cluster
+from provision.errors import InputError, ProvisionError
+from provision.experiments import setups
+from provision.experiments.schedule import Change, change
+from provision.experiments.setups import Layout
+from provision.experiments.trials import Trial
+from provision.progress import Progress
+from provision.spec import Spec
+from provision.station import Station
+
+# It gets a question, and says whether the user agrees.
+Confirm = Callable[[str], bool]
+
+
+class DeclinedError(ProvisionError):
+    """The user wants to keep their data."""
+
+
+class Stage:
+    def __init__(
+        self,
+        trials: Sequence[Trial],
+        borrower: str,
+        progress: Progress,
+        confirm: Confirm,
+        *,
+        is_renewal: bool = False,
+    ) -> None:
+        self._trials, self._sweep, self._progress = trials, trials[0].sweep, progress
+        self._confirm, self._is_renewal = confirm, is_renewal
+        self.cluster = self._variant(trials[0].setup.spec)
+        self.loan = self.cluster.loan(borrower)
+        self.keep = self.is_over = False
+        # What the cluster was last made ready for.
+        self._last: Trial | None = None
+        self._has_begun = False
+        self._connections = ExitStack()
+        self._station: Station | None = None
+        self._ends = math.inf
+        # Whether this command made the reservation, so that no other would have more time.
+        self.is_new = False
+
+    def ask_permission(self) -> bool:
+        """Before the sweep has made any data of its own. Says whether the user has any."""
+        loan, recorded = self.loan, self.loan.recorded
+        if loan.may_wipe or not (recorded and self._will_wipe(recorded)):
+            return False
+        data = loan.users_data()
+        question = f"The sweep wipes {self.cluster.name}, which holds {' and '.join(data)}. Go on?"
+        if data and not self._confirm(question):
+            raise DeclinedError("nothing was changed")
+        loan.may_wipe = True
+        return bool(data)
+
+    def __enter__(self) -> Self:
+        self.ask_permission()
+        self.loan.mark()
+        return self
+
+    def ready(self, trial: Trial) -> tuple[Station, Change]:
+        """The cluster is healthy and has the trial's settings. The caller loads the dataset."""
+        step, self._last = self.step_to(trial), None
+        if not self._has_begun:
+            self._begin(trial)
+        elif step.configure:
+            self._configure(trial, wipe=step.wipe)
+        elif self._station and (problems := self._station.problems()):
+            self._progress.warn(f"repairing the cluster: {problems[0]}")
+            step = self._repair(trial, step)
+        self._last = trial
+        return self._connected(), step
+
+    def step_to(self, trial: Trial) -> Change:
+        if self._has_begun and not self._last:
+            # After a failure, nothing is known of the cluster.
+            return Change(False, self.loan.may_wipe, configure=True, load=bool(trial.dataset))
+        return change(self._last, trial)
+
+    def forget(self) -> None:
+        self._last = None
+
+    def has_time_for(self, seconds: float) -> bool:
+        if time.time() + seconds >= self._ends:
+            # The job may have been extended.
+            self._ends = self.loan.ends()
+        return time.time() + seconds < self._ends
+
+    def has_expired(self) -> bool:
+        with suppress(ProvisionError):
+            self._ends = self.loan.ends()
+        # OAR ends a job's processes a moment before it says so.
+        return time.time() + 1 >= self._ends
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        found, stays = self.loan.found, self.keep and not self.is_over
+        try:
+            if self._station and not (error or stays or self.is_over or found == "nothing"):
+                with suppress(ProvisionError):
+                    self._station.files.clear(dataset=True)
+        finally:
+            self._disconnect()
+        if stays:
+            name = self.cluster.name
+            self._progress.note(f"{name} stays; `provision down {name}` gives it back.")
+        elif found == "nothing" or (self.is_over and self._sweep.renew):
+            self.cluster.down(purge=True)
+        elif not (error and found == "held") and not self.is_over:
+            self._restore(stop=found == "stopped")
+        self.loan.unmark()
+
+    def _will_wipe(self, recorded: Spec) -> bool:
+        layouts = {Layout.of(recorded).key, *(trial.setup.layout.key for trial in self._trials)}
+        is_renewed = self._sweep.renew and hasattr(recorded.provider, "walltime")
+        return len(layouts) > 1 or is_renewed or any(map(_starts_empty, self._trials))
+
+    def _begin(self, trial: Trial) -> None:
+        loan, spec = self.loan, trial.setup.spec
+        recorded, is_ours = loan.recorded, loan.found == "nothing"
+        self.is_new = not recorded
+        if not recorded and is_ours and hasattr(spec.provider, "walltime"):
+            layouts = {each.setup.layout.key: each.setup for each in self._trials}
+            most = setups.largest(setup.spec for setup in layouts.values())
+            if most.resources != spec.resources:
+                self._variant(most).up()
+        is_other = recorded and Layout.of(recorded).key != trial.setup.layout.key
+        wipe = bool(recorded) and loan.may_wipe and (bool(is_other) or _starts_empty(trial))
+        try:
+            self._configure(trial, wipe=wipe)
+        except ProvisionError:
+            # With no nodes, no other run can fare better.
+            self._has_begun = bool(loan.recorded)
+            raise
+        self._has_begun = True
+        # A job that was made elsewhere shows what it holds only now.
+        if not recorded and self.ask_permission() and _starts_empty(trial):
+            self._configure(trial, wipe=True)
+        loan.mark()
+
+    @property
+    def has_nodes(self) -> bool:
+        return self._has_begun
+
+    def _configure(self, trial: Trial, *, wipe: bool) -> None:
+        self._disconnect()
+        self.cluster = self._variant(trial.setup.spec)
+        if wipe:
+            self.cluster.wipe()
+        job = self.cluster.up().job
+        self._ends = job.ends.timestamp() if job and job.ends else math.inf
+
+    def _repair(self, trial: Trial, step: Change) -> Change:
+        nodes = self._connected().nodes("all")
+        try:
+            self._configure(trial, wipe=False)
+            is_same = self._connected().nodes("all") == nodes
+        except ProvisionError as error:
+            if isinstance(error, InputError) or not self.loan.may_wipe or self.has_expired():
+                raise
+            # Once no node holds data, a spare can take the place of any.
+            self._progress.warn(f"starting afresh, as: {error}")
+            self._configure(trial, wipe=True)
+            is_same = False
+        return step._replace(configure=True, load=step.load or bool(trial.dataset and not is_same))
+
+    def _restore(self, *, stop: bool) -> None:
+        """Make the user's cluster match its own file again."""
+        own, recorded = (
+            Cluster.from_file(self._sweep.cluster, progress=self._progress),
+            self.loan.recorded,
+        )
+        if recorded and self.loan.may_wipe and Layout.of(recorded).key != Layout.of(own.spec).key:
+            own.wipe()
+        if stop:
+            own.down()
+        elif recorded and recorded != own.spec:
+            own.up()
+
+    def _variant(self, spec: Spec) -> Cluster:
+        spec = setups.renewed(spec) if self._is_renewal else spec
+        return Cluster.from_spec(spec, self._sweep.cluster, progress=self._progress)
+
+    def _connected(self) -> Station:
+        if not self._station:
+            self._station = self._connections.enter_context(self.cluster.station())
+            self._station.files.clear(dataset=False)
+        return self._station
+
+    def _disconnect(self) -> None:
+        self._station = None
+        self._connections.close()
+
+
+def _starts_empty(trial: Trial) -> bool:
+    return trial.sweep.reset == "run" or (trial.sweep.reset == "dataset" and bool(trial.dataset))

@@ -1,0 +1,133 @@
+"""Jinja in a sweep's texts. A value stays one piece of text, even where a shell reads it."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import jinja2
+from jinja2 import meta
+from jinja2.runtime import Context
+from jinja2.sandbox import SandboxedEnvironment
+from markupsafe import Markup
+
+from provision.experiments import quantities
+from provision.experiments.parameters import text
+from provision.schema.document import Unquoted
+
+# Arguments, or text for a shell.
+Command = str | tuple[str, ...]
+Variables = Mapping[str, Any]
+
+_ODD = "odd values"
+# A value's place, or what changes how a shell reads on: an escape, a comment, a quote, a bracket.
+_SHELL_SIGN = re.compile(
+    r"""\0\d+\0|\\[^\0]|(?<!\S)\#|\$\(|['"`()\n]
+        |<<-?\ *(?P<end>\w+)\b.*\n(?s:.*?)^\t*(?P=end)$""",
+    re.MULTILINE | re.VERBOSE,
+)
+_PLACE = re.compile(r"\0(\d+)\0")
+_REFERENCES = {'"': r"${provision_\1}", "'": r"""'"${provision_\1}"'"""}
+_BARE_REFERENCE = r'"${provision_\1}"'
+
+
+@jinja2.pass_context
+def _shown(context: Context, value: Any) -> str:
+    shown = ",".join(map(text, value)) if isinstance(value, list) else text(value)
+    odd = context.get(_ODD)
+    if odd is None or isinstance(value, Markup) or shlex.quote(shown) == shown:
+        return shown
+    odd.append(shown)
+    return f"\0{len(odd)}\0"
+
+
+_JINJA = SandboxedEnvironment(
+    undefined=jinja2.StrictUndefined,
+    keep_trailing_newline=True,
+    finalize=_shown,
+    # `${#list}` is the shell's.
+    comment_start_string="\0#",
+)
+_JINJA.filters["bytes"] = quantities.size
+
+
+def names_in(template: str) -> frozenset[str]:
+    return _compiled(template)[1] if "{" in template else frozenset()
+
+
+def texts_in(value: Any, at: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[Any, ...], str]]:
+    """Each text below a value, keys too, with its place."""
+    if isinstance(value, str):
+        yield at, value
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield (*at, key), key
+            yield from texts_in(item, (*at, key))
+    elif isinstance(value, Sequence):
+        for index, item in enumerate(value):
+            yield from texts_in(item, (*at, index))
+
+
+def render(template: str, variables: Variables) -> str:
+    if "{" not in template:
+        return template
+    try:
+        return _compiled(template)[0].render(variables)
+    except (jinja2.TemplateError, ArithmeticError, LookupError, TypeError) as error:
+        raise ValueError(str(error)) from None
+
+
+def render_all(value: Any, variables: Variables) -> Any:
+    """A text with a template in it counts as typed without quotes, so it can be a number."""
+    if isinstance(value, dict):
+        return {render(key, variables): render_all(item, variables) for key, item in value.items()}
+    if isinstance(value, list):
+        return [render_all(item, variables) for item in value]
+    if isinstance(value, str) and (rendered := render(value, variables)) != value:
+        return Unquoted(rendered)
+    return value
+
+
+def script(command: Command, variables: Variables) -> str:
+    if not isinstance(command, str):
+        return shlex.join(render(word, variables) for word in command)
+    odd: list[str] = []
+    body = _refer(render(command, {**variables, _ODD: odd}))
+    lines = [f"provision_{number}={shlex.quote(each)}" for number, each in enumerate(odd, 1)]
+    return "\n".join([*lines, body])
+
+
+def _refer(body: str) -> str:
+    """Put a variable where each odd value stood, in the form that the quotes around it take.
+
+    Even if this misreads them, the shell never takes a variable's content for a command.
+    """
+    within = [""]
+
+    def follow(sign: re.Match[str]) -> str:
+        seen, now = sign[0], within[-1]
+        if now in ("'", "#"):
+            if seen.endswith("'" if now == "'" else "\n"):
+                within.pop()
+        elif sign["end"]:
+            # A here-document is read as if between double quotes.
+            now = '"'
+        elif seen == now != "(" or (seen, now) == (")", "("):
+            within.pop()
+        elif seen in ("$(", "`") or (now != '"' and seen in ("(", "'", '"', "#")):
+            within.append(seen[-1])
+        return _PLACE.sub(_REFERENCES.get(now, _BARE_REFERENCE), seen)
+
+    return _SHELL_SIGN.sub(follow, body)
+
+
+@cache
+def _compiled(template: str) -> tuple[jinja2.Template, frozenset[str]]:
+    try:
+        tree = _JINJA.parse(template)
+        return _JINJA.from_string(template), frozenset(meta.find_undeclared_variables(tree))
+    except jinja2.TemplateSyntaxError as error:
+        raise ValueError(
+            f"{error.message}; text with {{{{ in it goes between {{% raw %}} and {{% endraw %}}"
+        ) from None

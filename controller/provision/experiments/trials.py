@@ -1,0 +1,198 @@
+"""What a sweep's file comes to for one combination of its parameters."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
+
+from provision.experiments import quantities, templates
+from provision.experiments.bundles import Bundle
+from provision.experiments.keys import FAULTS, DatasetKeys, FaultKeys, LinkKeys, Step, SweepSpec
+from provision.experiments.parameters import Parameters
+from provision.experiments.setups import Setup
+from provision.experiments.templates import Command, Variables
+from provision.schema import Location, unknown
+from provision.station import Fault, Link, require_target
+
+# What commands get besides the parameters and the services' own.
+OF_THE_NODE = ("input", "output", "node", "index", "hosts")
+
+
+class FlawError(ValueError):
+    def __init__(self, location: Location, message: str) -> None:
+        super().__init__(message)
+        self.location = location
+
+
+@contextmanager
+def at(*location: str | int) -> Iterator[None]:
+    """Says where in the file a ValueError comes from."""
+    try:
+        yield
+    except FlawError:
+        raise
+    except ValueError as error:
+        raise FlawError(location, str(error)) from None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    keys: DatasetKeys
+    location: Location
+    title: str
+    # None if it is generated.
+    files: Bundle | None
+    # Its command, with stand-ins for what only the cluster knows.
+    outline: str
+
+
+@dataclass(frozen=True, eq=False)
+class Build:
+    script: str
+    files: Bundle
+    outputs: Sequence[str]
+    user: str | None
+
+
+@dataclass(frozen=True)
+class Action:
+    command: Command
+    # None is the run's own nodes.
+    on: str | None
+    user: str | None
+    timeout: float | None
+
+
+@dataclass(frozen=True)
+class Terms:
+    before: list[Action]
+    run: Action
+    after: list[Action]
+    outputs: list[str]
+    faults: list[Fault]
+    links: list[Link]
+
+
+@dataclass(eq=False)
+class Trial:
+    sweep: SweepSpec
+    parameters: Parameters
+    setup: Setup
+    dataset: Dataset | None
+    build: Build | None
+    files: Bundle
+
+    @cached_property
+    def terms(self) -> Terms:
+        sweep = self.sweep
+        before, after = (
+            [self._action(step, key, n) for n, step in enumerate(getattr(sweep, key))]
+            for key in ("before", "after")
+        )
+        with at("outputs"):
+            outputs = patterns(sweep.outputs, self.parameters)
+        return Terms(
+            before,
+            self._action(sweep),
+            after,
+            outputs,
+            [self._fault(each, "faults", n) for n, each in enumerate(sweep.faults)],
+            [self._link(each, "network", n) for n, each in enumerate(sweep.network)],
+        )
+
+    @cached_property
+    def dataset_on(self) -> str | None:
+        return self._on(self.dataset.keys.on, *self.dataset.location) if self.dataset else None
+
+    def outline(self) -> list[Any]:
+        """All that a run does, with stand-ins for what only the cluster knows."""
+        spec, terms = self.setup.spec, self.terms
+        offers = [name for service in spec.services.chosen for name in service.offers]
+        variables = stand_ins(offers, spec.resources) | {"repeat": 1, **self.parameters}
+        commands: list[tuple[Location, Action | None, Command]] = [
+            *((("before", n), each, each.command) for n, each in enumerate(terms.before)),
+            (("run",), terms.run, terms.run.command),
+            *((("after", n), each, each.command) for n, each in enumerate(terms.after)),
+        ]
+        found: list[Any] = []
+        for location, action, command in commands:
+            with at(*location):
+                script = command and templates.script(command, variables)
+            found.append([location[0], script, action and action.on, action and action.user])
+        if self.dataset and (command := self.dataset.keys.generate or self.dataset.keys.prepare):
+            with at(*self.dataset.location):
+                templates.script(command, {"file": "file", **variables})
+        faults = [[f.at, f.action, f.target, f.on] for f in terms.faults]
+        return [found, faults, [[link.between, link.delay, link.rate] for link in terms.links]]
+
+    def _action(self, step: Step | SweepSpec, *place: str | int) -> Action:
+        with at(*place, "user"):
+            user = step.user and self._text(step.user)
+        with at(*place, "timeout"):
+            timeout = quantities.span(self._text(step.timeout)) if step.timeout else None
+            if timeout == 0:
+                raise ValueError("should be above zero")
+        return Action(step.run, self._on(step.on, *place), user, timeout)
+
+    def _fault(self, keys: FaultKeys, *place: str | int) -> Fault:
+        [action] = [each for each in FAULTS if getattr(keys, each)]
+        spec, on = self.setup.spec, self._on(keys.on, *place)
+        with at(*place, action):
+            target = self._text(getattr(keys, action))
+            require_target(spec, target, [*spec.resources] if on in (None, "all") else _split(on))
+        with at(*place, "at"):
+            return Fault(quantities.span(self._text(keys.at)), action, target, on)
+
+    def _link(self, keys: LinkKeys, *place: str | int) -> Link:
+        with at(*place):
+            if self.setup.spec.provider.type == "local":
+                raise ValueError("local nodes share this machine's network, which is left alone")
+        with at(*place, "between"):
+            one, other = map(self._roles, keys.between)
+        with at(*place, "delay"):
+            delay = quantities.span(self._text(keys.delay)) if keys.delay else None
+        with at(*place, "rate"):
+            return Link(
+                (one, other), delay, (keys.rate and quantities.rate(self._text(keys.rate))) or None
+            )
+
+    def _on(self, template: str | None, *place: str | int) -> str | None:
+        with at(*place, "on"):
+            return template and self._roles(template)
+
+    def _roles(self, template: str) -> str:
+        """Not nodes, whose names no plan knows."""
+        roles, known = _split(self._text(template)), [*self.setup.spec.resources, "all"]
+        for role in roles:
+            if role not in known:
+                raise ValueError(unknown("node role", role, known))
+        return "all" if "all" in roles else ",".join(roles)
+
+    def _text(self, template: str) -> str:
+        return templates.render(template, self.parameters)
+
+
+def stand_ins(offers: Sequence[str], roles: Sequence[str] | Any) -> dict[str, Any]:
+    named = {name: f"_{name}_" for name in (*OF_THE_NODE, *offers)}
+    return named | {"index": 0, "hosts": {role: _AnyHosts([f"_{role}_"]) for role in roles}}
+
+
+class _AnyHosts(list[str]):
+    """How many a role gets may be known only once they are reserved."""
+
+    def __getitem__(self, index: Any) -> Any:
+        return super().__getitem__(0 if isinstance(index, int) else index)
+
+
+def patterns(given: Sequence[str], variables: Variables) -> list[str]:
+    rendered = [templates.render(each, variables) for each in given]
+    for each in rendered:
+        if each.startswith(("/", "~")) or ".." in PurePosixPath(each).parts:
+            raise ValueError(f"{each!r} should be inside the working folder")
+    return rendered
+
+
+def _split(roles: str | None) -> list[str]:
+    return [role.strip() for role in (roles or "").split(",")]

@@ -1,0 +1,96 @@
+"""Open MPI, from the distribution's packages."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import field_validator
+
+from provision.collection import catalog, properties
+from provision.errors import InputError, ProvisionError
+from provision.nodes import Node
+from provision.schema import refuse_all
+from provision.schema.values import Setting
+from provision.services.base import NodeRoles, Service
+from provision.services.bench import Bench
+from provision.services.jobs import Job, Launch, Tracker
+
+_MACHINEFILE = "conf/machinefile"
+_PROGRAM = """
+#include <mpi.h>
+#include <stdio.h>
+int main(void) {
+    int one = 1, ranks;
+    MPI_Init(NULL, NULL);
+    MPI_Allreduce(&one, &ranks, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    printf("%d\\n", ranks);
+    return MPI_Finalize();
+}
+"""
+# The nodes share no folder, so the program travels as an argument.
+_COMPILE_AND_RUN = """
+own='file=$(mktemp) && trap "rm $file" EXIT'
+eval "$own" && mpicc -s -x c - -o "$file" && mpirun --map-by ppr:1:node sh -c \
+  "$own"' && echo "$1" | base64 -d > "$file" && chmod +x "$file" && "$file"' sh "$(base64 "$file")"
+"""
+_RUN = "exec mpirun --map-by ppr:1:node printenv OMPI_COMM_WORLD_SIZE"
+
+
+class Mpi(Service):
+    name = "mpi"
+    job_suffixes = ("program", ".py")
+    job_package = b"mpi4py"
+    offers = ("machinefile",)
+
+    master: NodeRoles = ("master",)
+    workers: NodeRoles = ("worker",)
+    compilers: bool = True
+    config: dict[str, Setting] = {}  # noqa: RUF012 (pydantic copies it)
+
+    @field_validator("config")
+    @classmethod
+    def _exportable(cls, config: dict[str, Any]) -> dict[str, Any]:
+        refuse_all(properties.flat_problems(catalog()[cls.name], config))
+        return config
+
+    @property
+    def group_roles(self) -> Mapping[str, Sequence[str]]:
+        return {"master": self.master, "workers": self.workers}
+
+    def variables(self, cluster_name: str) -> dict[str, Any]:
+        return {"compilers": self.compilers, "config": self.config}
+
+    def check(self, bench: Bench) -> str:
+        hosts = len(self.machinefile(bench).splitlines())
+        script = _COMPILE_AND_RUN if self.compilers else _RUN
+        output, _ = bench.run(bench.master, "sh", "-c", script, stdin=_PROGRAM)
+        if output.split() != [str(hosts)] * hosts:
+            raise ProvisionError(f"one rank on each of {hosts} hosts counted: {output.split()}")
+        deed = "a compiled program summed over" if self.compilers else "mpirun started"
+        return f"{deed} a rank on each of {hosts} hosts"
+
+    def machinefile(self, bench: Bench) -> str:
+        return str(bench.ask(bench.master, "inquiries.text", name=_MACHINEFILE))
+
+    def offer(self, bench: Bench, secret: str) -> dict[str, str]:
+        return {"machinefile": f"{bench.master.base_dir}/{self.name}/{_MACHINEFILE}"}
+
+    def job_nodes(self, bench: Bench) -> list[Node]:
+        return bench.members
+
+    def launch(self, bench: Bench, job: Job) -> Launch:
+        """The setting `np` is the number of ranks. Any other is an MCA parameter."""
+        options = []
+        for key, value in job.conf.items():
+            if key == "np" and not value.isdecimal():
+                raise InputError(f"np should be a number of ranks, not {value!r}")
+            options += ["-np", value] if key == "np" else ["--mca", key, value]
+        program = ["python3", job.file] if job.file.endswith(".py") else [job.file]
+        # On mpirun's own line, an argument such as `:` would be mpirun's.
+        script = (
+            f"cd {job.folder}/files\n"
+            'export LD_LIBRARY_PATH="$PWD${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"\n'
+            f"exec {shlex.join([*program, *job.arguments])}\n"
+        )
+        command = ["mpirun", "--wdir", job.folder, *options, "sh", f"{job.folder}/rank"]
+        return Launch(command, {"rank": script.encode(errors="surrogateescape")}, Tracker())

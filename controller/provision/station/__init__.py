@@ -1,0 +1,17 @@
+"""A live cluster as an instrument: what a sweep needs of it, at the least cost for each run."""
+
+from provision.remote.together import Ending, Script
+from provision.station.loan import Loan
+from provision.station.station import Station, open_station
+from provision.station.weather import Fault, Link, require_target
+
+__all__ = [
+    "Ending",
+    "Fault",
+    "Link",
+    "Loan",
+    "Script",
+    "Station",
+    "open_station",
+    "require_target",
+]

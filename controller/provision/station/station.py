@@ -1,0 +1,104 @@
+"""Connections to every node that stay open from one run to the next."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from provision import health
+from provision.daily import targets
+from provision.errors import InputError, ProvisionError
+from provision.nodes import Node
+from provision.progress import Progress
+from provision.remote.lines import Line
+from provision.remote.shell import in_parallel
+from provision.remote.together import Ending, Script, run_together
+from provision.services import Bench
+from provision.station.applications import Applications
+from provision.station.depository import Depository
+from provision.station.gauges import Gauges
+from provision.station.testimony import Testimony
+from provision.station.weather import Weather
+from provision.tenancy import Tenancy
+
+
+class Station:
+    """It holds for as long as the cluster's nodes and settings do."""
+
+    def __init__(self, tenancy: Tenancy, lines: Mapping[Node, Line]) -> None:
+        self._tenancy, self._lines = tenancy, lines
+        self._state, self._ssh = tenancy.state, tenancy.provider.ssh
+        self._bench: Bench = replace(tenancy.bench(""), caller=self._call)
+        self.files = Depository(self._state, self._bench)
+        self.gauges = Gauges(self._bench)
+        self.weather = Weather(tenancy, self._bench)
+        self.applications = Applications(self._state, self._bench, self.gauges)
+        self.testimony = Testimony(tenancy, self._bench)
+
+    def nodes(self, on: targets.On) -> list[Node]:
+        return targets.nodes(self._state, on)
+
+    def problems(self) -> list[str]:
+        def look(node: Node) -> health.Report:
+            try:
+                return dict(self._call(node, "upkeep.report"))
+            except ProvisionError as error:
+                return error
+
+        return health.judge(self._state, in_parallel(look, self._state.nodes), None).problems
+
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        """The services' addresses and credentials."""
+        found: dict[str, str] = {}
+        for service in self._state.spec.services.chosen:
+            file = self._tenancy.store.secrets / service.name
+            secret = file.read_text().strip() if file.exists() else ""
+            found |= service.offer(self._bench.of(service.name), secret)
+        return found
+
+    def run(
+        self,
+        scripts: Mapping[Node, Script],
+        *,
+        user: str | None = None,
+        timeout: float | None = None,
+        at_start: Callable[[], object] = lambda: None,
+    ) -> Ending:
+        """Whatever they leave running lasts until `vacate`."""
+        marked = {
+            node: replace(script, text=f"export PROVISION_RUN={node.runs_dir}\n{script.text}")
+            for node, script in scripts.items()
+        }
+        return run_together(self._ssh, marked, user=user, timeout=timeout, at_start=at_start)
+
+    def vacate(self, nodes: Sequence[Node]) -> None:
+        in_parallel(lambda node: self._call(node, "workplace.vacate", runs=node.runs_dir), nodes)
+
+    def _call(self, node: Node, function: str, **arguments: Any) -> Any:
+        return self._lines[node].call(function, **arguments)
+
+
+@contextmanager
+def open_station(live: Tenancy) -> Iterator[Station]:
+    # A run's own phase is on the screen.
+    live.progress = Progress()
+    ssh, lines = live.provider.ssh, dict[Node, Line]()
+
+    def connect(node: Node) -> None:
+        if not node.python:
+            raise InputError(
+                f"{node.name} has no python3, which a sweep needs",
+                hint="Take another image, or add a service such as `java`, whose role installs it.",
+            )
+        if node.host.route:
+            ssh.share(node.host.route)
+        lines[node] = Line(ssh, node)
+        lines[node].call("workplace.occupy", runs=node.runs_dir)
+
+    with ExitStack() as stack:
+        stack.callback(ssh.close)
+        stack.callback(lambda: in_parallel(Line.close, list(lines.values())))
+        in_parallel(connect, live.nodes)
+        yield Station(live, lines)

@@ -1,0 +1,3 @@
+bin/pi: pi.c
+	mkdir -p bin
+	mpicc $(CFLAGS) -o $@ $<

@@ -1,0 +1,5 @@
+name: shuffle
+provider: {memory: 4G}
+resources: {master: 1, worker: 1}
+services:
+  spark: {source: registry}

@@ -1,0 +1,5 @@
+name: terasort
+provider: {memory: 4G}
+resources: {master: 1, worker: 2}
+services:
+  hadoop: {source: registry}
