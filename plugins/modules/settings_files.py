@@ -127,24 +127,7 @@ def hand_over(path: Path, owner: str) -> None:
         os.chown(path, account.pw_uid, account.pw_gid)
 
 
-def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "base_dir": {"type": "path", "required": True},
-            "install_dir": {"type": "path", "required": True},
-            "product": {"type": "str", "required": True},
-            "deployment": {"type": "dict", "required": True},
-            "files": {"type": "dict", "required": True},
-            "secrets": {"type": "dict", "default": {}, "no_log": True},
-            "extended": {"type": "list", "elements": "str", "default": []},
-            "stock_dir": {"type": "path"},
-            "owner": {"type": "str", "required": True},
-            "folders": {"type": "list", "elements": "path", "default": []},
-            "open_folders": {"type": "list", "elements": "path", "default": []},
-            "open_mode": {"type": "str", "default": "755"},
-        },
-        supports_check_mode=True,
-    )
+def converge(module: AnsibleModule) -> None:
     params = module.params
     if not (module.check_mode or all(map(os.path.isdir, params["deployment"]["uses"]))):
         module.fail_json(f"{params['product']} is not installed yet; run with the tag `install`")
@@ -178,6 +161,31 @@ def main() -> None:
             path.chmod(modes[path])
     changes = [str(path) for path in (*missing, *stale, *unwanted)]
     module.exit_json(changed=bool(changes), changes=changes, diff=diffs)
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "base_dir": {"type": "path", "required": True},
+            "install_dir": {"type": "path", "required": True},
+            "product": {"type": "str", "required": True},
+            "deployment": {"type": "dict", "required": True},
+            "files": {"type": "dict", "required": True},
+            "secrets": {"type": "dict", "default": {}, "no_log": True},
+            "extended": {"type": "list", "elements": "str", "default": []},
+            "stock_dir": {"type": "path"},
+            "owner": {"type": "str", "required": True},
+            "folders": {"type": "list", "elements": "path", "default": []},
+            "open_folders": {"type": "list", "elements": "path", "default": []},
+            "open_mode": {"type": "str", "default": "755"},
+        },
+        supports_check_mode=True,
+    )
+    try:
+        converge(module)
+    except (OSError, ValueError) as error:
+        # Ansible's own report of it would be lost behind a login script's unfinished line.
+        module.fail_json(str(error))
 
 
 if __name__ == "__main__":

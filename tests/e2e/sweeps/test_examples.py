@@ -71,7 +71,8 @@ def test_mpi_is_built_swept_and_submitted(lab, in_lab):
     in_lab("sweep", "run", "--keep")
     [job] = lab.jobs()
     assert len(job["nodes"]) == 2
-    assert len(table := rows(in_lab, "pi")) == 18
+    table = rows(in_lab, "pi")
+    assert len(table) == 18
     for row in table:
         output = (folder_of(in_lab, row, "pi") / "stdout.log").read_text()
         assert f"pi is 3.14159265, by {row['ranks']} ranks" in output
