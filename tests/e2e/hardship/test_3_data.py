@@ -21,7 +21,7 @@ def test_a_lost_folder_is_not_made_anew(hard, daemon, folder, explanation):
             assert explanation in " ".join(hard(command, code=1).stderr.split())
     finally:
         hard.root(node, f"rm -rf {folder}; mv /srv/aside {folder}")
-    hard("start")
+    hard("up")
 
 
 def test_a_setting_may_not_leave_the_data_behind(hard):
