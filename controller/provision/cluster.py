@@ -163,9 +163,9 @@ class Cluster(LiveCluster):
         """Open connections to every node, for one measurement after another."""
         return open_station(self._live())
 
-    def loan(self, borrower: str) -> Loan:
+    def loan(self) -> Loan:
         """For a sweep, which has to leave the cluster as it found it."""
-        return Loan(self._store, self._as_recorded, borrower)
+        return Loan(self._store, self._as_recorded)
 
     def power(self, hosts: Sequence[Host], begin: datetime, end: datetime) -> list[PowerReading]:
         """What Grid'5000's meters read. Other providers have none."""

@@ -47,6 +47,8 @@ class Handle:
                 f"job {tenancy.reservation.job} has ended, so its nodes are no longer ours",
                 hint=hint,
             )
+        if not self._variant and self._store.loan.exists():
+            self._store.loan_visited.touch()
         return tenancy
 
 

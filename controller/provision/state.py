@@ -82,6 +82,8 @@ class Store:
         self.log = self.folder / "ansible.log"
         self.secrets = self.folder / "secrets"
         self.loan = self.folder / "loan.json"
+        # The user has been at the cluster since, and may have stored something.
+        self.loan_visited = self.folder / "loan.visited"
         self._file = self.folder / "state.json"
         self._tombstone = paths.home() / "ended" / name
 

@@ -78,9 +78,11 @@ def send(base_dir: str, path: str, patterns: list[str]) -> None:
     """Write what matches below a folder to standard output, as tar."""
     os.chdir(path)
     found = {name for each in patterns for name in glob.glob(each, recursive=True)}  # noqa: PTH207
+    paths = {each for name in found for each in (Path(name), *Path(name).rglob("*"))}
     with writing_tar(dereference=True) as archive:
-        for name in sorted(filter(os.path.exists, found)):
-            archive.add(name)
+        # Not a link that leads nowhere.
+        for each in sorted(filter(Path.exists, paths)):
+            archive.add(each, recursive=False)
 
 
 def writing_tar(**options: Any) -> tarfile.TarFile:

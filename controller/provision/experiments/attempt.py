@@ -98,7 +98,7 @@ class Attempt:
 
     def _steps(self, key: str, actions: Sequence[Action]) -> bool:
         for number, action in enumerate(actions, 1):
-            ending = self._commands.run(action, f"{key}-{number}.")
+            ending = self._commands.run(action, f"{key}-{number}")
             if reason := failure(f"step {number} of `{key}`", ending):
                 self._problems.append(reason)
                 return False

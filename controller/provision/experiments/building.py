@@ -6,7 +6,7 @@ from pathlib import Path
 
 from provision.cluster import Cluster
 from provision.errors import InputError, ProvisionError
-from provision.experiments.commands import require_success, scripts
+from provision.experiments.commands import inside, require_success, scripts
 from provision.experiments.trials import Build, Trial
 from provision.placement import Demand
 from provision.progress import Progress
@@ -17,12 +17,12 @@ from provision.station import Station
 _ROLE = "master"
 
 
-def build_all(builds: Mapping[Path, Build], like: Trial, borrower: str, progress: Progress) -> None:
+def build_all(builds: Mapping[Path, Build], like: Trial, progress: Progress) -> None:
     """Into the `outputs` of each folder that has none yet."""
     sweep, due = like.sweep, {f: b for f, b in builds.items() if not (f / "outputs").exists()}
     spec = workshop(like.setup.spec, sweep.build.walltime if sweep.build else 0)
     cluster = Cluster.from_spec(spec, sweep.cluster, progress=progress)
-    loan = cluster.loan(borrower)
+    loan = cluster.loan()
     # One that was killed between its last build and its `down` still has a job to give back.
     if not (due or loan.is_resumed):
         return
@@ -75,7 +75,7 @@ def _build(station: Station, build: Build, folder: Path) -> None:
     build.files.require_unchanged()
     station.files.clear(dataset=True)
     station.files.furnish([node], {"sources": build.files.pieces})
-    text = f"cd {station.files.folder(node)} || exit\n{build.script}\n"
+    text = inside(station.files.folder(node), {}, build.script)
     ending = station.run(scripts({node: text}, folder, ""), user=build.user)
     require_success("the build", ending, folder)
     station.testimony.describe(folder)

@@ -57,13 +57,13 @@ def with_lone_folder_opened(pieces: Sequence[Piece]) -> list[Piece]:
 def first_files(folder: Path, pattern: str, size: int | None) -> list[Piece]:
     """In the order of their names, until they reach the size. Hidden ones are no data."""
     found = _matching(folder, pattern)
-    is_lone_folder = len(found) == 1 and found[0].is_dir()
-    files = [
-        Piece(piece.name.removeprefix("./"), piece.path, piece.size)
+    top = os.path.commonpath([path if path.is_dir() else path.parent for path in found])
+    files = {
+        piece.path: Piece(name, piece.path, piece.size)
         for path in found
-        for piece in _walk(path, "." if is_lone_folder else path.name)
-        if piece.size is not None and "/." not in piece.name
-    ]
+        for piece in _walk(path, "")
+        if piece.size is not None and "/." not in f"/{(name := os.path.relpath(piece.path, top))}"
+    }.values()
     if not files:
         raise ValueError(f"{found[0]} holds no file")
     chosen, total = [], 0

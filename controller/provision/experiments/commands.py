@@ -9,11 +9,20 @@ from provision.daily.redaction import redacted
 from provision.errors import ProvisionError
 from provision.experiments import templates
 from provision.experiments.metrics import log_of
+from provision.experiments.templates import Command
 from provision.experiments.trials import Action, Trial
 from provision.nodes import Node
 from provision.station import Ending, Script, Station
 
 _LAST_LINES = 10
+# What a step starts in the background would hold our pipes open, so it writes to files.
+_DETACHED = """provision_logs=$(mktemp -d) || exit
+(
+{}
+) > "$provision_logs/out" 2> "$provision_logs/err"
+provision_status=$?
+cat "$provision_logs/out"; cat "$provision_logs/err" >&2; rm -r "$provision_logs"
+exit $provision_status"""
 
 
 class Commands:
@@ -42,45 +51,39 @@ class Commands:
     def spelt(self, action: Action) -> str:
         """On the first of its nodes, with no secret."""
         variables = redacted(self.variables(self.nodes(action)[0]))
-        return templates.script(action.command, {**variables, **self._trial.parameters})
+        return self.filled(action.command, variables)
+
+    def filled(self, command: Command, variables: Mapping[str, Any]) -> str:
+        try:
+            return templates.script(command, {**variables, **self._trial.parameters})
+        except ValueError as error:
+            raise ProvisionError(f"a command's template failed: {error}") from None
 
     def run(
-        self, action: Action, prefix: str = "", at_start: Callable[[], object] = lambda: None
+        self, action: Action, step: str = "", at_start: Callable[[], object] = lambda: None
     ) -> Ending:
-        nodes, parameters = self.nodes(action), self._trial.parameters
-        texts = {
-            node: self.script(
-                node, n, lambda own: templates.script(action.command, {**own, **parameters})
-            )
-            for n, node in enumerate(nodes)
-        }
+        """The name of a `step` goes in front of its logs'."""
+        texts = {}
+        for index, node in enumerate(self.nodes(action)):
+            variables = self.variables(node, index)
+            body = self.filled(action.command, variables)
+            folder = self._station.files.folder(node)
+            texts[node] = inside(folder, variables, _DETACHED.format(body) if step else body)
         return self._station.run(
-            scripts(texts, self._folder, prefix),
+            scripts(texts, self._folder, step and f"{step}."),
             user=action.user,
             timeout=action.timeout,
             at_start=at_start,
         )
 
-    def script(
-        self,
-        node: Node,
-        index: int,
-        body: Callable[[dict[str, Any]], str],
-        folder: str | None = None,
-    ) -> str:
-        variables = self.variables(node, index)
-        exports = " ".join(
-            f"PROVISION_{name.upper()}={shlex.quote(str(value))}"
-            for name, value in variables.items()
-            if name != "hosts"
-        )
-        try:
-            text = body(variables)
-        except ValueError as error:
-            raise ProvisionError(f"a command's template failed: {error}") from None
-        return (
-            f"cd {folder or self._station.files.folder(node)} || exit\nexport {exports}\n{text}\n"
-        )
+
+def inside(folder: str, variables: Mapping[str, Any], body: str) -> str:
+    exports = (
+        f"export PROVISION_{name.upper()}={shlex.quote(str(value))}"
+        for name, value in variables.items()
+        if name != "hosts"
+    )
+    return "\n".join([f"cd {folder} || exit", *exports, body])
 
 
 def scripts(texts: Mapping[Node, str], folder: Path, prefix: str) -> dict[Node, Script]:

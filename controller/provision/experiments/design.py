@@ -24,6 +24,7 @@ from provision.experiments.trials import (
     stand_ins,
 )
 from provision.handle import read_spec
+from provision.placement.names import MOST_NODES
 from provision.progress import Progress
 from provision.schema import Location, Overlay, suggest, unknown
 from provision.schema.document import Document
@@ -32,6 +33,9 @@ from provision.services import OFFERS
 from provision.spec import Spec, spell_out
 
 T = TypeVar("T")
+# Beyond so many combinations, only those that bring a new value are.
+_EXAMINED_WHOLE = 500
+_BY_NAME = "{{ dataset }}"
 _TEMPLATED = {
     *("configure", "dataset", "datasets", "before", "run", "after", "on", "user"),
     *("files", "outputs", "faults", "network", "timeout", "build"),
@@ -42,10 +46,6 @@ class _PerValues(Generic[T]):
     def __init__(self, section: Any, make: Callable[[Parameters], T]) -> None:
         self._names = {n for _, t in templates.texts_in(section) for n in templates.names_in(t)}
         self._make, self._made = make, dict[tuple[str, ...], T]()
-
-    def also(self, name: str) -> "_PerValues[T]":
-        self._names.add(name)
-        return self
 
     def __call__(self, values: Parameters) -> T:
         key = tuple([repr(values.get(name)) for name in self._names])
@@ -70,8 +70,8 @@ class Design:
         # Equal parts are one object, so that a change between two runs is quick to see.
         self._alike: dict[tuple[str, str], Any] = {}
         self._setup = _PerValues(raw["configure"], self._make_setup)
-        self._dataset = _PerValues([raw.get("dataset"), raw["datasets"]], self._make_dataset)
-        self._dataset.also("dataset")
+        picked = raw.get("dataset", _BY_NAME)
+        self._dataset = _PerValues([picked, raw["datasets"]], self._make_dataset)
         self._build = _PerValues(raw.get("build"), self._make_build)
         self._files = _PerValues(raw["files"], self._make_files)
 
@@ -87,7 +87,7 @@ class Design:
             try:
                 trials.append(trial := self.trial(values))
                 traits += [id(trial.setup.layout)]  # type: ignore[list-item]
-                if not seen.issuperset(traits):
+                if len(trials) <= _EXAMINED_WHOLE or not seen.issuperset(traits):
                     seen.update(traits)
                     self._examine(trial)
             except FlawError as flaw:
@@ -118,7 +118,7 @@ class Design:
             elif location[0] in ("dataset", "datasets") and {"generate", "prepare"} & {*location}:
                 known += [*OF_THE_NODE, *OFFERS, *(["file"] * ("prepare" in location))]
             try:
-                for name in sorted(templates.names_in(text).difference(known)):
+                for name in sorted(templates.names_in(text).difference(known, templates.FUNCTIONS)):
                     near = suggest(name, known) if known else "there are no `parameters`"
                     yield FlawError(location, f"unknown variable {name!r}; {near}")
             except ValueError as error:
@@ -183,7 +183,7 @@ class Design:
         if not (given or (named and "dataset" in values)):
             return None
         with at("dataset"):
-            name = templates.render(given or "{{ dataset }}", values)
+            name = templates.render(given or _BY_NAME, values)
             if not named:
                 raise ValueError("should be a mapping, such as {path: data/}")
             if name not in named:
@@ -192,11 +192,13 @@ class Design:
 
     def _dataset_of(self, keys: DatasetKeys, values: Parameters, *location: str) -> Dataset:
         with at(*location):
-            roles = self._setup(values).spec.resources
+            roles = dict.fromkeys(self._setup(values).spec.resources, MOST_NODES)
             variables = {"file": "_file_", **stand_ins(list(OFFERS), roles), **values}
             command = keys.generate or keys.prepare
             outline = templates.script(command, variables) if command else ""
             path, on = (each and templates.render(each, values) for each in (keys.path, keys.on))
+            if keys.path and not path:
+                raise ValueError("its path is empty")
         with at(*location, "size"):
             shown = keys.size and templates.render(keys.size, values)
             size = quantities.size(shown) if shown else None

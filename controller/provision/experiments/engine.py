@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import Path
 
 from provision.cluster import Cluster
@@ -20,14 +20,12 @@ from provision.experiments.forecast import Forecast
 from provision.experiments.loading import load
 from provision.experiments.power import Meters
 from provision.experiments.results import Record
-from provision.experiments.resumption import Resumption
-from provision.experiments.schedule import Turn, change
+from provision.experiments.resumption import MOST_FAILURES_IN_A_ROW, Resumption
+from provision.experiments.schedule import Turn, plan
 from provision.experiments.stage import Confirm, DeclinedError, Stage
 from provision.experiments.trials import Build, Trial
 from provision.progress import Progress
 from provision.station import Station
-
-MOST_FAILURES_IN_A_ROW = 5
 
 
 class RunFailedError(Exception):
@@ -44,19 +42,20 @@ class Engine:
     ) -> None:
         self._resumption, self._results = resumption, resumption.results
         self._function, self._progress, self._confirm = function, progress, confirm
-        self._sweep, self._borrower = resumption.design.sweep, str(self._results.folder)
+        self._sweep = resumption.design.sweep
         self._due = resumption.due
         self._forecast, self._meters = Forecast(self._results.records), Meters(progress)
         self._built = cache(self._outputs_of)
         self._warm: set[Trial] = set()
         self._left = self._not_ok = len(self._due)
         self._failures_in_a_row = 0
-        trials = [None, *(turn.trial for turn in self._due)]
-        self._preparations = sum(any(change(*pair)) for pair in pairwise(trials) if pair[1])  # type: ignore[arg-type]
+        self._preparations = (
+            sum(bool(run.steps) for run in plan(self._due).runs) if self._due else 0
+        )
 
     def stage(self, turns: Sequence[Turn], *, is_renewal: bool = False) -> Stage:
         trials = list(dict.fromkeys(turn.trial for turn in turns))
-        return Stage(trials, self._borrower, self._progress, self._confirm, is_renewal=is_renewal)
+        return Stage(trials, self._progress, self._confirm, is_renewal=is_renewal)
 
     def first_stage(self) -> Stage:
         """Every question and refusal that can come before anything is touched."""
@@ -105,7 +104,7 @@ class Engine:
         for setup in {trial.setup.layout.key: trial.setup for trial in trials}.values():
             Cluster.from_spec(setup.spec, self._sweep.cluster, progress=self._progress).fetch()
         if builds := {self._folder_of(t.build): t.build for t in trials if t.build}:
-            build_all(builds, trials[0], self._borrower, self._progress)
+            build_all(builds, trials[0], self._progress)
 
     def _reserve_for(self, queue: deque[Turn], *, keep: bool) -> None:
         is_renewal = False
@@ -123,9 +122,9 @@ class Engine:
 
     def _use(self, stage: Stage, queue: deque[Turn]) -> None:
         """Until the runs or the job's time are at an end."""
-        attempts, tried = 0, 0
+        is_first, tried = True, 0
         while queue:
-            trial, is_first = queue[0].trial, attempts == 0
+            trial = queue[0].trial
             if not self._has_time(stage, trial, is_first, prepared=not any(stage.step_to(trial))):
                 return
             try:
@@ -144,19 +143,14 @@ class Engine:
                 return
             if is_first:
                 self._end_leftovers(station)
-            record, attempts, tried = (
-                self._attempt(stage, station, queue[0]),
-                attempts + 1,
-                tried + 1,
-            )
-            if record.status == "ok" or (
-                record.status != "interrupted" and tried > self._sweep.retries
-            ):
+            record, is_first, tried = self._attempt(stage, station, queue[0]), False, tried + 1
+            if record.status == "interrupted":
+                self._count(record)
+                return
+            if record.status == "ok" or tried > self._sweep.retries:
                 queue.popleft()
                 self._left, tried = self._left - 1, 0
-            self._count(record)
-            if record.status == "interrupted":
-                return
+                self._count(record)
 
     def _has_time(self, stage: Stage, trial: Trial, is_first: bool, *, prepared: bool) -> bool:
         runs = 1 + self._sweep.warmup * (not prepared or trial not in self._warm)

@@ -76,7 +76,7 @@ def import_test(file: Path, target: Target) -> Imported:
 
 
 def _read(file: Path) -> dict[str, dict[str, str]]:
-    parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=[";"])
+    parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=[";", "#"])
     parser.optionxform = str  # type: ignore[assignment, method-assign]
     try:
         parser.read_string(file.read_text("utf-8-sig"), file.name)
@@ -112,7 +112,9 @@ class _Test:
         self._of_classes = {k[9:]: data.pop(k) for k in list(data) if k.startswith("ds.class.")}
         if data.pop("ds.dest", ["${data_dir}"]) != ["${data_dir}"]:
             self.left_behind.append("ds.dest: every dataset goes to {{ input }}")
-        self._data, self._values = data, data | trial
+        # Only among a class's parameters does an empty value hold a place.
+        self._values = {key: [*filter(None, each)] or [""] for key, each in (data | trial).items()}
+        self._data = set(data)
         self._names: dict[str, str] = {}
         for key in self._values:
             name = re.sub(r"\W", "_", key.removeprefix("ds.").removeprefix("xp."))
@@ -271,10 +273,13 @@ class _Test:
         # A file from elsewhere arrives under its last name.
         jar, *jars = (p if not p.startswith(("/", "~", "../")) else Path(p).name for p in paths)
         words = [each if "{" in each else shlex.quote(each) for each in (jar, ",".join(jars))]
+        arguments = self._expand(arguments, [key])
+        for each, name in self._names.items():
+            # There, a macro's value could be several arguments.
+            if any(shlex.quote(value) != value for value in self._values[each]):
+                arguments = arguments.replace(f"{{{{ {name} }}}}", f"{{{{ {name} | safe }}}}")
         options = ["-libjars", words[1]] if jars else []
-        return " ".join(
-            filter(None, ["hadoop jar", words[0], *options, self._expand(arguments, [key])])
-        )
+        return " ".join(filter(None, ["hadoop jar", words[0], *options, arguments]))
 
     def _properties(self) -> dict[str, Any]:
         config: dict[str, dict[str, str]] = {}

@@ -32,6 +32,8 @@ def _roles(value: Any) -> Any:
 
 
 def _pattern(text: str) -> str:
+    if re.search(r"\{\{ *\w+ *\}\}", text):
+        raise ValueError("a pattern is no template; match any value there, as with \\S+")
     try:
         if re.compile(text).groups > 1:
             raise ValueError("should have one group, for the value; write the others as (?:…)")

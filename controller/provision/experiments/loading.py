@@ -1,14 +1,15 @@
 """Put a trial's dataset on the cluster."""
 
+import shlex
 import shutil
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from provision.daily.packing import Piece
 from provision.experiments import templates
-from provision.experiments.commands import Commands, require_success, scripts
+from provision.experiments.commands import Commands, inside, require_success, scripts
+from provision.experiments.templates import Command
 from provision.experiments.trials import Action, Dataset, Trial
 from provision.station import Station
 
@@ -31,12 +32,14 @@ def load(
             if data.keys.prepare == "unpack":
                 station.files.unpack(nodes)
             elif data.keys.prepare:
-                texts = {
-                    node: commands.script(
-                        node, n, partial(_prepare, trial, data, pieces), station.files.share(node)
-                    )
-                    for n, (node, pieces) in enumerate(shares.items())
-                }
+                station.files.furnish(nodes, bundles)
+                tops = {piece.name.partition("/")[0] for each in bundles.values() for piece in each}
+                texts = {}
+                for index, (node, pieces) in enumerate(shares.items()):
+                    variables = commands.variables(node, index)
+                    body = _prepare(commands, data.keys.prepare, pieces, variables)
+                    body = _with_links(body, station.files.folder(node), tops)
+                    texts[node] = inside(station.files.share(node), variables, body)
                 require_success("`prepare`", station.run(scripts(texts, logs, "")), logs)
             station.files.load(nodes)
         else:
@@ -49,10 +52,18 @@ def load(
     station.files.tidy()
 
 
-def _prepare(trial: Trial, data: Dataset, files: Sequence[Piece], own: dict[str, Any]) -> str:
+def _prepare(
+    commands: Commands, command: Command, files: Sequence[Piece], variables: Mapping[str, Any]
+) -> str:
     """For each file, if the command names `file`."""
-    command, variables = data.keys.prepare, {**own, **trial.parameters}
-    if not any("file" in templates.names_in(text) for _, text in templates.texts_in(command)):
-        return templates.script(command, variables)
-    each = (templates.script(command, {**variables, "file": f"./{f.name}"}) for f in files)
-    return "\n".join(f"(\n{script}\n) || exit" for script in each)
+    is_for_each = any("file" in templates.names_in(t) for _, t in templates.texts_in(command))
+    extras = [{"file": f"./{each.name}"} for each in files] if is_for_each else [{}]
+    filled = (commands.filled(command, {**variables, **extra}) for extra in extras)
+    return "\n".join(f"(\n{script}\n) || exit" for script in filled)
+
+
+def _with_links(body: str, folder: str, names: Collection[str]) -> str:
+    """Lend it those of the sweep's files that it names. The others would pass for data."""
+    named = [shlex.quote(name) for name in sorted(names) if name in body]
+    links = (f"ln -s {folder}/{name} . || exit" for name in named)
+    return "\n".join([*links, body, *(f"rm -f ./{name}" for name in named)])

@@ -28,13 +28,12 @@ def extract(
     metrics: Mapping[str, Metric], folder: Path, nodes: list[str]
 ) -> tuple[dict[str, Value], str | None]:
     """Those that are there, and what is wrong with the first that is not."""
-    streams = {
-        node: [
-            log_of(folder, stream, node if len(nodes) > 1 else None).read_text("utf-8", "replace")
-            for stream in ("stdout", "stderr")
-        ]
-        for node in (nodes if metrics else ())
-    }
+
+    def text(stream: str, node: str) -> str:
+        log = log_of(folder, stream, node if len(nodes) > 1 else None)
+        return log.read_text("utf-8", "replace") if metrics and log.exists() else ""
+
+    streams = {node: [text("stdout", node), text("stderr", node)] for node in nodes}
     values, problems = {}, []
     for name, metric in metrics.items():
         try:

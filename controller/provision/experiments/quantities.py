@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from provision.schema.times import seconds
+from provision.schema.times import LONGEST_HOURS, seconds
 
 _NUMBER = r"(\d+(?:\.\d+)?) ?"
 _POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
@@ -29,7 +29,7 @@ def rate(text: str) -> int:
 def span(text: str) -> float:
     """In seconds, which a bare number counts, as in `--timeout`."""
     if found := re.fullmatch(rf"{_NUMBER}(us|ms|s|)", text.strip().lower()):
-        return float(found[1]) * _SECONDS[found[2]]
+        return min(float(found[1]) * _SECONDS[found[2]], LONGEST_HOURS * 3600)
     # 1:30 would be hours here, and minutes to many.
     with suppress(ValueError):
         if text.count(":") != 1:

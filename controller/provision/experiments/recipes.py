@@ -12,7 +12,7 @@ from provision.experiments.bundles import Digests, digest
 from provision.experiments.design import Design
 from provision.experiments.results import Record
 from provision.experiments.setups import Setup
-from provision.experiments.trials import Build, FlawError, Trial
+from provision.experiments.trials import Build, Trial
 
 # The rest of `provider` is about how and when the nodes are had.
 _TELLING = {"type", "site", "image", "vlan", "networks", "service_network", "memory", "cores"}
@@ -23,6 +23,7 @@ class Recipes:
         self, design: Design, digests: Digests, function: Callable[..., Any] | None
     ) -> None:
         self._design, self._digests, self._source = design, digests, None
+        self._shapes = {frozenset(trial.parameters) for trial in design.trials}
         self._of_setup = cache(self._cluster)
         with suppress(OSError, TypeError):
             self._source = function and inspect.getsource(function)
@@ -32,7 +33,9 @@ class Recipes:
         return {
             "command": digest([trial.outline(), self._source, sweep.warmup, sweep.reset]),
             "files": of(trial.files),
-            "dataset": digest(data and [data.files and of(data.files), data.outline]),
+            "dataset": digest(
+                data and [data.files and of(data.files), data.outline, trial.dataset_on]
+            ),
             "build": self.of_build(trial.build) if trial.build else "",
             "cluster": self._of_setup(trial.setup),
         }
@@ -44,9 +47,10 @@ class Recipes:
         """The parts that are not what they were for this run."""
         try:
             now = self.of(self._design.trial(record.parameters))
-        except (FlawError, InputError):
-            # The file no longer describes it, so it has nothing to be mixed with.
-            return []
+        except InputError:
+            # A value that was taken away, with its file, is not mixed with any other.
+            is_apart = frozenset(record.parameters) in self._shapes
+            return [] if is_apart else ["parameters"]
         return [part for part, was in record.recipe.items() if now.get(part, was) != was]
 
     def _cluster(self, setup: Setup) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from functools import cached_property
+from itertools import groupby
 
 from provision.cluster import Cluster
 from provision.errors import InputError
@@ -13,6 +14,8 @@ from provision.experiments.recipes import Recipes
 from provision.experiments.results import Record, Results
 from provision.experiments.schedule import Turn
 from provision.experiments.setups import Layout
+
+MOST_FAILURES_IN_A_ROW = 5
 
 
 class Resumption:
@@ -52,8 +55,14 @@ class Resumption:
     @cached_property
     def due(self) -> list[Turn]:
         latest = (self.results.latest(trial.parameters, repeat) for trial, repeat in self.turns)
-        pairs = zip(self.turns, latest, strict=True)
-        return [turn for turn, record in pairs if not record or record.status != "ok"]
+        due = [(t, r) for t, r in zip(self.turns, latest, strict=True) if not r or r.status != "ok"]
+        failed = {turn for turn, record in due if record and record.status != "interrupted"}
+        turns = [turn for turn, _ in due]
+        if len(failed) < MOST_FAILURES_IN_A_ROW:
+            return turns
+        # They would stop the sweep again, before it has tried the others.
+        together = groupby(turns, lambda turn: turn.trial.setup.layout.reservation)
+        return [turn for _, own in together for turn in sorted(own, key=failed.__contains__)]
 
     def own_layout(self) -> Layout:
         """That of the cluster's file alone."""

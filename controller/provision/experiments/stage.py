@@ -28,7 +28,6 @@ class Stage:
     def __init__(
         self,
         trials: Sequence[Trial],
-        borrower: str,
         progress: Progress,
         confirm: Confirm,
         *,
@@ -37,7 +36,7 @@ class Stage:
         self._trials, self._sweep, self._progress = trials, trials[0].sweep, progress
         self._confirm, self._is_renewal = confirm, is_renewal
         self.cluster = self._variant(trials[0].setup.spec)
-        self.loan = self.cluster.loan(borrower)
+        self.loan = self.cluster.loan()
         self.keep = self.is_over = False
         # What the cluster was last made ready for.
         self._last: Trial | None = None
@@ -119,7 +118,8 @@ class Stage:
     def _will_wipe(self, recorded: Spec) -> bool:
         layouts = {Layout.of(recorded).key, *(trial.setup.layout.key for trial in self._trials)}
         is_renewed = self._sweep.renew and hasattr(recorded.provider, "walltime")
-        return len(layouts) > 1 or is_renewed or any(map(_starts_empty, self._trials))
+        is_given_back = is_renewed or self.loan.found == "nothing"
+        return len(layouts) > 1 or is_given_back or any(map(_starts_empty, self._trials))
 
     def _begin(self, trial: Trial) -> None:
         loan, spec = self.loan, trial.setup.spec

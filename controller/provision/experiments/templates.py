@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 import jinja2
-from jinja2 import meta
+from jinja2 import meta, nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
@@ -24,7 +24,7 @@ _ODD = "odd values"
 # A value's place, or what changes how a shell reads on: an escape, a comment, a quote, a bracket.
 _SHELL_SIGN = re.compile(
     r"""\0\d+\0|\\[^\0]|(?<!\S)\#|\$\(|['"`()\n]
-        |<<-?\ *(?P<end>\w+)\b.*\n(?s:.*?)^\t*(?P=end)$""",
+        |<<-?\ *(?P<quote>['"\\]?)(?P<end>\w+)\b.*\n(?s:.*?)^\t*(?P=end)$""",
     re.MULTILINE | re.VERBOSE,
 )
 _PLACE = re.compile(r"\0(\d+)\0")
@@ -42,7 +42,28 @@ def _shown(context: Context, value: Any) -> str:
     return f"\0{len(odd)}\0"
 
 
-_JINJA = SandboxedEnvironment(
+class _Environment(SandboxedEnvironment):
+    intercepted_binops = frozenset(("+", "-", "*", "/", "//", "**"))
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        """A value such as 0.50 is kept as text, which `*` would repeat."""
+        if isinstance(left, str) != isinstance(right, str):
+            left, right = (
+                _number(each) if isinstance(each, str) else each for each in (left, right)
+            )
+        return super().call_binop(context, operator, left, right)
+
+
+def _number(word: str) -> float:
+    try:
+        return int(word) if word.isdecimal() else float(word)
+    except ValueError:
+        raise TypeError(
+            f"{word!r} is no number; `| bytes` reads a size, and `~` joins texts"
+        ) from None
+
+
+_JINJA = _Environment(
     undefined=jinja2.StrictUndefined,
     keep_trailing_newline=True,
     finalize=_shown,
@@ -50,6 +71,7 @@ _JINJA = SandboxedEnvironment(
     comment_start_string="\0#",
 )
 _JINJA.filters["bytes"] = quantities.size
+FUNCTIONS = frozenset(_JINJA.globals)
 
 
 def names_in(template: str) -> frozenset[str]:
@@ -74,7 +96,7 @@ def render(template: str, variables: Variables) -> str:
         return template
     try:
         return _compiled(template)[0].render(variables)
-    except (jinja2.TemplateError, ArithmeticError, LookupError, TypeError) as error:
+    except (jinja2.TemplateError, ArithmeticError, AttributeError, LookupError, TypeError) as error:
         raise ValueError(str(error)) from None
 
 
@@ -93,12 +115,12 @@ def script(command: Command, variables: Variables) -> str:
     if not isinstance(command, str):
         return shlex.join(render(word, variables) for word in command)
     odd: list[str] = []
-    body = _refer(render(command, {**variables, _ODD: odd}))
+    body = _refer(render(command, {**variables, _ODD: odd}), odd)
     lines = [f"provision_{number}={shlex.quote(each)}" for number, each in enumerate(odd, 1)]
     return "\n".join([*lines, body])
 
 
-def _refer(body: str) -> str:
+def _refer(body: str, odd: Sequence[str]) -> str:
     """Put a variable where each odd value stood, in the form that the quotes around it take.
 
     Even if this misreads them, the shell never takes a variable's content for a command.
@@ -110,6 +132,8 @@ def _refer(body: str) -> str:
         if now in ("'", "#"):
             if seen.endswith("'" if now == "'" else "\n"):
                 within.pop()
+        elif sign["quote"]:
+            return _PLACE.sub(lambda place: _literal(odd[int(place[1]) - 1], sign["end"]), seen)
         elif sign["end"]:
             # A here-document is read as if between double quotes.
             now = '"'
@@ -122,11 +146,20 @@ def _refer(body: str) -> str:
     return _SHELL_SIGN.sub(follow, body)
 
 
+def _literal(value: str, end: str) -> str:
+    """For a here-document whose end is quoted, in which the shell reads nothing else."""
+    if "\n" in value or value.strip() == end:
+        raise ValueError(f"{value!r} could end the here-document early; leave {end} unquoted")
+    return value
+
+
 @cache
 def _compiled(template: str) -> tuple[jinja2.Template, frozenset[str]]:
     try:
         tree = _JINJA.parse(template)
-        return _JINJA.from_string(template), frozenset(meta.find_undeclared_variables(tree))
+        # A parameter may have the name of one of Jinja's own, such as `range`.
+        shadowing = FUNCTIONS.intersection(each.name for each in tree.find_all(nodes.Name))
+        return _JINJA.from_string(template), shadowing | meta.find_undeclared_variables(tree)
     except jinja2.TemplateSyntaxError as error:
         raise ValueError(
             f"{error.message}; text with {{{{ in it goes between {{% raw %}} and {{% endraw %}}"

@@ -1,12 +1,13 @@
 """What a sweep's file comes to for one combination of its parameters."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
+from provision.errors import InputError
 from provision.experiments import quantities, templates
 from provision.experiments.bundles import Bundle
 from provision.experiments.keys import FAULTS, DatasetKeys, FaultKeys, LinkKeys, Step, SweepSpec
@@ -20,7 +21,7 @@ from provision.station import Fault, Link, require_target
 OF_THE_NODE = ("input", "output", "node", "index", "hosts")
 
 
-class FlawError(ValueError):
+class FlawError(InputError):
     def __init__(self, location: Location, message: str) -> None:
         super().__init__(message)
         self.location = location
@@ -31,8 +32,6 @@ def at(*location: str | int) -> Iterator[None]:
     """Says where in the file a ValueError comes from."""
     try:
         yield
-    except FlawError:
-        raise
     except ValueError as error:
         raise FlawError(location, str(error)) from None
 
@@ -109,18 +108,23 @@ class Trial:
     def outline(self) -> list[Any]:
         """All that a run does, with stand-ins for what only the cluster knows."""
         spec, terms = self.setup.spec, self.terms
+        sizes = {role: sum(each.asked for each in own) for role, own in spec.resources.items()}
         offers = [name for service in spec.services.chosen for name in service.offers]
-        variables = stand_ins(offers, spec.resources) | {"repeat": 1, **self.parameters}
-        commands: list[tuple[Location, Action | None, Command]] = [
-            *((("before", n), each, each.command) for n, each in enumerate(terms.before)),
-            (("run",), terms.run, terms.run.command),
-            *((("after", n), each, each.command) for n, each in enumerate(terms.after)),
+        variables = stand_ins(offers, sizes) | {"repeat": 1, **self.parameters}
+        later = variables | {"repeat": 2, "index": 1, **self.parameters}
+        actions: list[tuple[Location, Action]] = [
+            *((("before", n), each) for n, each in enumerate(terms.before)),
+            (("run",), terms.run),
+            *((("after", n), each) for n, each in enumerate(terms.after)),
         ]
         found: list[Any] = []
-        for location, action, command in commands:
+        for location, action in actions:
             with at(*location):
-                script = command and templates.script(command, variables)
-            found.append([location[0], script, action and action.on, action and action.user])
+                scripts = [templates.script(action.command or "", variables)]
+            # There may be no second node or repeat for it to work with.
+            with suppress(ValueError):
+                scripts.append(templates.script(action.command or "", later))
+            found.append([location[0], scripts, action.on, action.user])
         if self.dataset and (command := self.dataset.keys.generate or self.dataset.keys.prepare):
             with at(*self.dataset.location):
                 templates.script(command, {"file": "file", **variables})
@@ -174,16 +178,21 @@ class Trial:
         return templates.render(template, self.parameters)
 
 
-def stand_ins(offers: Sequence[str], roles: Sequence[str] | Any) -> dict[str, Any]:
+def stand_ins(offers: Sequence[str], sizes: Mapping[str, int]) -> dict[str, Any]:
+    """`sizes` has the most nodes that each role can get."""
     named = {name: f"_{name}_" for name in (*OF_THE_NODE, *offers)}
-    return named | {"index": 0, "hosts": {role: _AnyHosts([f"_{role}_"]) for role in roles}}
+    return named | {"index": 0, "hosts": {role: _Hosts(role, most) for role, most in sizes.items()}}
 
 
-class _AnyHosts(list[str]):
-    """How many a role gets may be known only once they are reserved."""
+class _Hosts(list[str]):
+    def __init__(self, role: str, most: int) -> None:
+        super().__init__([f"_{role}_"])
+        self._role, self._most = role, most
 
     def __getitem__(self, index: Any) -> Any:
-        return super().__getitem__(0 if isinstance(index, int) else index)
+        if isinstance(index, int) and not -self._most <= index < self._most:
+            raise ValueError(f"{self._role} has {self._most} nodes at most, counted from 0")
+        return f"_{self._role}_{index}_" if isinstance(index, int) else [f"_{index}_"]
 
 
 def patterns(given: Sequence[str], variables: Variables) -> list[str]:

@@ -50,7 +50,7 @@ class Document:
         root = _compose(path)
         if not isinstance(root, yaml.MappingNode):
             found = "is empty" if root is None else "should hold `key: value` lines"
-            raise InputError(f"{path} {found}", hint="`provision init` writes an example.")
+            raise InputError(f"{path} {found}", hint="`provision init` writes a cluster's file.")
         self.data = self._convert(root, ())
 
     def take(self, overlay: Overlay) -> None:

@@ -22,19 +22,19 @@ Found = Literal["nothing", "stopped", "held"]
 
 class _Mark(BaseModel):
     format: Literal[1] = 1
-    borrower: str
     found: Found
     may_wipe: bool
 
 
 class Loan:
-    def __init__(self, store: Store, tenancy: Callable[[], Tenancy], borrower: str) -> None:
-        self._store, self._tenancy, self._borrower = store, tenancy, borrower
+    def __init__(self, store: Store, tenancy: Callable[[], Tenancy]) -> None:
+        self._store, self._tenancy = store, tenancy
         mark = _Mark.model_validate_json(store.loan.read_bytes()) if store.loan.exists() else None
-        self._earlier = mark if mark and mark.borrower == borrower else None
-        self.is_resumed = bool(self._earlier)
+        self._earlier, self.is_resumed = mark, bool(mark)
         # Whether whatever the services hold may go.
-        self.may_wipe = bool(self._earlier and self._earlier.may_wipe) or self.found == "nothing"
+        self.may_wipe = (
+            mark.may_wipe and not store.loan_visited.exists() if mark else self.found == "nothing"
+        )
 
     @cached_property
     def found(self) -> Found:
@@ -95,8 +95,9 @@ class Loan:
             lock.release()
 
     def mark(self) -> None:
-        mark = _Mark(borrower=self._borrower, found=self.found, may_wipe=self.may_wipe)
+        mark = _Mark(found=self.found, may_wipe=self.may_wipe)
         paths.write_atomically(self._store.loan, mark.model_dump_json())
+        self._store.loan_visited.unlink(missing_ok=True)
 
     def unmark(self) -> None:
         self._store.loan.unlink(missing_ok=True)

@@ -28,7 +28,7 @@ def test_from_a_file_to_a_table_and_a_page(provision):
         parameters: {n: [-1.5, 15], workers: [1, 2]}
         configure: {resources: {worker: "{{ workers }}"}}
         files: [job.py]
-        before: [touch ready, {run: "sleep 1", on: master}]
+        before: [touch ready, {run: "sleep 600 & sleep 1", on: master}]
         run: test -e ready && python3 job.py {{ n }} && echo $PROVISION_NODE | tee a.hlog >&2
         after: ["cp a.hlog b.hlog"]
         on: worker
@@ -100,11 +100,7 @@ def test_failures_are_recorded_retried_and_tried_once_more_on_resuming(provision
           esac
           echo m=2
     """
-    write(provision, text.replace("exit, silent, hang, flaky", "exit, silent, flaky"))
-    assert "stopped after 5 failures in a row" in provision("sweep", "run", code=1).stderr
-    (provision.folder / "once").rmdir()
-
-    write(provision, text.replace("exit, silent, hang, flaky", "exit, flaky, hang"))
+    write(provision, text)
     provision("sweep", "run", code=1)
     assert {row["how"]: (row["status"], row["exit_code"], row["m"]) for row in rows(provision)} == {
         "fine": ("ok", "0", "2"),
@@ -116,12 +112,19 @@ def test_failures_are_recorded_retried_and_tried_once_more_on_resuming(provision
     assert not processes_mentioning(f"PROVISION_RUN={provision.home}")
     assert "the metric m is not in the output" in provision("sweep", "status").stdout
 
-    write(provision, text)
     (provision.folder / "mended").touch()
     provision("sweep", "run")
     assert set(column(provision, "status")) == {"ok"}
     made = Counter(each["parameters"]["how"] for each in attempts(provision))
-    assert made == {"fine": 1, "exit": 5, "silent": 3, "hang": 3, "flaky": 3}
+    assert made == {"fine": 1, "exit": 3, "silent": 3, "hang": 3, "flaky": 2}
+
+
+def test_five_failures_in_a_row_stop_a_sweep_but_not_its_resumption(provision):
+    write(provision, "parameters: {command: ['false', 'true']}\nrepeat: 5\nrun: '{{ command }}'")
+    assert "stopped after 5 failures in a row" in provision("sweep", "run", code=1).stderr
+    assert column(provision, "status") == ["failed"] * 5
+    provision("sweep", "run", code=1)
+    assert column(provision, "status") == ["failed"] * 5 + ["ok"] * 5
 
 
 def test_a_change_is_noticed_but_a_new_metric_or_a_touched_file_needs_no_run(provision):
@@ -145,11 +148,15 @@ def test_a_change_is_noticed_but_a_new_metric_or_a_touched_file_needs_no_run(pro
     provision("sweep", "run", "--redo")
     assert (column(provision, "m"), len(attempts(provision))) == (["2"], 2)
 
+    write(provision, "parameters: {n: 1}\nrun: echo {{ n }}")
+    assert "the parameters changed" in provision("sweep", "run", code=2).stderr
+
 
 def test_datasets_are_dealt_prepared_or_generated(provision):
     data, plain = provision.folder / "data", provision.folder / "plain"
     data.mkdir()
     plain.mkdir()
+    provision.write('mv "$1" "$1.$PROVISION_NODE"', "mark")
     for name in ("1", "2", "3 and's", "4"):
         (plain / name).write_text("x" * 40)
     (data / "a.gz").write_bytes(gzip.compress(b"a"))
@@ -163,8 +170,9 @@ def test_datasets_are_dealt_prepared_or_generated(provision):
         """
         datasets:
           packed: {path: data, prepare: unpack}
-          dealt: {path: plain, size: 100, on: worker, prepare: "mv {{file}} {{file}}.{{node}}"}
+          dealt: {path: plain, size: 100, on: worker, prepare: "sh mark {{ file }}"}
           made: {generate: "mkdir {{ input }} && touch {{ input }}/new"}
+        files: mark
         run: [ls, "{{ input }}"]
         """,
     )

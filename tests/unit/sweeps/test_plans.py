@@ -110,6 +110,12 @@ def test_values_mean_what_was_typed(plan):
     assert [run.parameters["v"] for run in runs] == ["3.10", 3.1, "2:00", "no", "010", True]
 
 
+def test_a_number_that_is_kept_as_typed_still_counts_and_any_name_varies(plan):
+    assert templates.render("{{ f }} {{ f * 4 }}", {"f": "0.50"}) == "0.50 2.0"
+    text = "parameters: {range: [40, 80]}\ndataset: {path: data, size: '{{ range }}'}\nrun: x"
+    assert plan(text).loads == 2
+
+
 def test_named_datasets_are_an_axis(plan):
     planned = plan("datasets: {files: {path: data}, made: {generate: x}}\nrepeat: 2\nrun: x")
     assert [run.parameters["dataset"] for run in planned.runs] == ["files"] * 2 + ["made"] * 2
@@ -119,6 +125,9 @@ def test_named_datasets_are_an_axis(plan):
 def test_files_are_taken_in_name_order_until_they_reach_the_size(plan, tmp_path):
     assert [file.name for file in first_files(tmp_path, "data", 100)] == ["1", "2", "3"]
     assert len(first_files(tmp_path, "data", None)) == 4
+    (tmp_path / "more").mkdir()
+    (tmp_path / "more/1").touch()
+    assert [file.name for file in first_files(tmp_path, "*/1", None)] == ["data/1", "more/1"]
 
 
 def test_folders_differ_whenever_values_do():
@@ -138,6 +147,9 @@ def test_folders_differ_whenever_values_do():
         ),
         ("run: 'x {{ n }}'\nparameters: {c: {a: {n: 1}, b: }}", "'n' is undefined (with c=b)"),
         ("run: '{{ 1 // n }}'\nparameters: {n: [1, 0]}", "by zero (with n=0)"),
+        ("run: '{{ 1 // (a - b) }}'\nparameters: {a: [1, 2], b: [3, 2]}", "(with a=2 b=2)"),
+        ("run: '{{ v * 2 }}'\nparameters: {v: 1GB}", "'1GB' is no number"),
+        ("run: '{{ hosts.worker[8] }}'", "worker has 8 nodes at most"),
         ("run: '{{ machinefile }}'", "'machinefile' is undefined"),
         ("run: '{{ x'", "unexpected end of template"),
         ("run: x\nfiles: [sort.pi]", "files: there is no file or folder"),
@@ -195,6 +207,7 @@ SHAPES = [
     | st.text("a '\"\\$`;*é", max_size=8)
 )
 def test_a_value_stays_one_text_wherever_a_shell_meets_it(value):
-    for shape in SHAPES:
+    literal = [] if "\n" in value else ["head -c -1 <<'END'\n{{ v }}\nEND"]
+    for shape in (*SHAPES, *literal):
         script = templates.script(shape, {"v": value})
         assert subprocess.check_output(["sh", "-c", script], text=True) == value, script
