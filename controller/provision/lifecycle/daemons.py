@@ -1,7 +1,7 @@
 """Start, stop and signal daemons as the roles last set them up."""
 
 import signal
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from provision.collection import Daemon
@@ -18,14 +18,20 @@ Placed = dict[Node, list[Daemon]]
 Affected = dict[str, list[str]]
 
 
-def start(tenancy: Tenancy, chosen: Mapping[str, Placed]) -> Affected:
-    """Returns once they are as ready as the stopped ones allow."""
+def start(
+    tenancy: Tenancy, chosen: Mapping[str, Placed], leaving: Collection[Node] = ()
+) -> Affected:
+    """Returns once they are as ready as the stopped ones allow.
+
+    A node that has begun `leaving` may run and yet never be ready again, so it counts as stopped.
+    """
     affected: Affected = {}
     for service, placed in chosen.items():
         bench = tenancy.bench(service)
         with tenancy.progress.phase(f"Starting {_described(service, placed)}"):
             _apply(bench, "start", placed, affected)
-            _wait(tenancy, bench, placed)
+            awaited = {n: d for n, d in placed.items() if n not in leaving or n.name in affected}
+            _wait(tenancy, bench, awaited, leaving)
     return affected
 
 
@@ -102,14 +108,14 @@ def _apply(bench: Bench, verb: str, placed: Placed, affected: Affected, **argume
             affected.setdefault(node.name, []).append(f"{bench.service}.{name}")
 
 
-def _wait(tenancy: Tenancy, bench: Bench, placed: Placed) -> None:
+def _wait(tenancy: Tenancy, bench: Bench, placed: Placed, leaving: Collection[Node] = ()) -> None:
     layout, running = tenancy.state.layout, _running(tenancy)
     partners = getattr(tenancy.state.spec.services, bench.service).partners
     away = [
         daemon.name
         for node in tenancy.state.nodes
         for daemon in layout.daemons(node.name)
-        if node not in running.get(daemon.name, ())
+        if node in leaving or node not in running.get(daemon.name, ())
     ]
 
     def unready(node: Node) -> str | None:

@@ -133,9 +133,8 @@ def _prepare(tenancy: Tenancy, service: Packaged, lost: Sequence[DataHolder]) ->
     def start(nodes: Sequence[Node]) -> None:
         layout = state.layout
         own = {n: [d for d in layout.daemons(n.name) if d.product == service.name] for n in nodes}
-        daemons.start(
-            tenancy, {service.name: {n: _needed(each, n in doubtful) for n, each in own.items()}}
-        )
+        needed = {node: _needed(each, node in doubtful) for node, each in own.items()}
+        daemons.start(tenancy, {service.name: needed}, _nodes(tenancy, service, state.leaving))
 
     used = [node for node, has in zip(doubtful, in_parallel(has_run, doubtful), strict=True) if has]
     start([*bench.groups.get("master", ()), *staying])
