@@ -19,3 +19,6 @@ __mpi_launching:
   # Only the master has the key.
   OMPI_MCA_plm_rsh_no_tree_spawn: 1
   PRTE_MCA_plm_ssh_no_tree_spawn: 1
+  # Or a helper that fails on a worker does so in silence, and mpirun waits for ever.
+  OMPI_MCA_orte_leave_session_attached: 1
+  PRTE_MCA_prte_leave_session_attached: 1
