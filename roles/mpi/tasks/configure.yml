@@ -2,7 +2,7 @@
 - name: Configure Open MPI
   provision.cluster.settings:
     plan: "{{ __mpi_plan }}"
-    templates: "{{ {'conf/machinefile': 'machinefile.j2', 'conf/bin/ssh': 'ssh.j2'} if __mpi_is_master else {} }}"
+    templates: "{{ {'conf/machinefile': 'machinefile.j2'} if __mpi_is_master else {} }}"
     folders: [ssh]
   register: __mpi_written
 

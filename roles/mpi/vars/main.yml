@@ -7,6 +7,9 @@ __mpi_key_name: provision-mpi-{{ provision_node.base_dir | hash('sha256') | trun
 __mpi_programs: >-
   {{ ['mpirun'] + (['ssh'] if not provision_node.loopback | default(true) else [])
      + (['mpicc', 'make'] if mpi_compilers | bool and __mpi_is_master else []) }}
+__mpi_ssh_options: >-
+  -oBatchMode=yes -oLogLevel=ERROR -oStrictHostKeyChecking=accept-new
+  -oUserKnownHostsFile={{ __mpi_dir }}/ssh/known_hosts{{ ' -i' ~ __mpi_dir ~ '/ssh/key' if __mpi_has_key else '' }}
 
 # Open MPI 4 launches with ORTE, and 5 with PRRTE.
 __mpi_launching:
@@ -14,8 +17,8 @@ __mpi_launching:
   PRTE_MCA_prte_default_hostfile: "{{ __mpi_dir }}/conf/machinefile"
   OMPI_MCA_orte_keep_fqdn_hostnames: 1
   PRTE_MCA_prte_keep_fqdn_hostnames: 1
-  OMPI_MCA_plm_rsh_agent: "{{ __mpi_dir }}/conf/bin/ssh"
-  PRTE_MCA_plm_ssh_agent: "{{ __mpi_dir }}/conf/bin/ssh"
+  OMPI_MCA_plm_rsh_args: "{{ __mpi_ssh_options }}"
+  PRTE_MCA_plm_ssh_args: "{{ __mpi_ssh_options }}"
   # Only the master has the key.
   OMPI_MCA_plm_rsh_no_tree_spawn: 1
   PRTE_MCA_plm_ssh_no_tree_spawn: 1
