@@ -39,7 +39,7 @@ options:
     description: The value of C(provision_port_offset).
     type: int
   programs:
-    description: Programs to look for.
+    description: Programs to look for, or patterns of whole paths.
     type: list
     elements: str
     default: []
@@ -106,6 +106,15 @@ def network(module: AnsibleModule) -> dict[str, Any]:
         offset = LOOPBACK_OFFSET + int(ip.split(".")[3]) if loopback and ip != "127.0.0.1" else 0
     ips = [] if loopback else [each for each in own_ips(module) if ":" not in each]
     return {"address": address, "ip": ip, "ips": ips, "loopback": loopback, "port_offset": offset}
+
+
+def programs(module: AnsibleModule) -> dict[str, str]:
+    def find(name: str) -> str | None:
+        if name.startswith("/"):
+            return next(map(str, Path("/").glob(name[1:])), None)
+        return module.get_bin_path(name)  # type: ignore[no-any-return]
+
+    return {name: path for name in module.params["programs"] if (path := find(name))}
 
 
 def accounts(params: dict[str, Any]) -> dict[str, Any]:
@@ -206,7 +215,7 @@ def main() -> None:
         glibc=dict([platform.libc_ver()]).get("glibc"),
         python=sys.executable,
         python_version=platform.python_version(),
-        programs={name: path for name in params["programs"] if (path := module.get_bin_path(name))},
+        programs=programs(module),
         has_nft=bool(firewall.program()),
         has_logrotate=bool(shutil.which("logrotate", path=SYSTEM_PATH)),
     )

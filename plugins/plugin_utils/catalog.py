@@ -93,7 +93,7 @@ class Product:
     # Whether its launcher honours quotes among the JVM's options, and what it takes for -Xmx.
     reads_quotes: bool = False
     heap_variable: str | None = None
-    # If it comes from the distribution's packages: the programs that a node may need.
+    # If it comes from the distribution's packages: the programs or files that a node may need.
     programs: list[str] = field(default_factory=list)
     # Its groups, if it has no daemons to name them.
     member_groups: list[str] = field(default_factory=list)

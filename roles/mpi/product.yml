@@ -1,4 +1,4 @@
 ---
 title: Open MPI
 member_groups: [master, workers]
-programs: [mpirun, ssh, mpicc, make]
+programs: [mpirun, ssh, mpicc, gcc, make, /usr/lib/*/openmpi/include/mpi.h]

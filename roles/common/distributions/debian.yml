@@ -9,7 +9,9 @@ install: |
 python_package: python3
 jdk_package: openjdk-{}-jdk-headless
 packages:
+  /usr/lib/*/openmpi/include/mpi.h: [libopenmpi-dev]
+  gcc: [gcc, libc6-dev]
   make: [make]
-  mpicc: [libopenmpi-dev, gcc, libc6-dev]
+  mpicc: [libopenmpi-dev]
   mpirun: [openmpi-bin]
   ssh: [openssh-client]

@@ -4,9 +4,13 @@ __mpi_master: "{{ groups[mpi_master_group] | first }}"
 __mpi_is_master: "{{ inventory_hostname in groups[mpi_master_group] | default([]) }}"
 __mpi_has_key: "{{ provision_node.manage_system and not provision_node.loopback }}"
 __mpi_key_name: provision-mpi-{{ provision_node.base_dir | hash('sha256') | truncate(8, true, '') }}
+# Debian's mpicc comes with mpirun, but without the compiler and the headers that it needs.
+__mpi_compilers: >-
+  {{ ['mpicc'] + (['gcc', 'make', '/usr/lib/*/openmpi/include/mpi.h'] | intersect(provision_node.distribution.packages | default({})) | sort
+                  if provision_node.manage_system | default(false) else []) }}
 __mpi_programs: >-
   {{ ['mpirun'] + (['ssh'] if not provision_node.loopback | default(true) else [])
-     + (['mpicc', 'make'] if mpi_compilers | bool and __mpi_is_master else []) }}
+     + (__mpi_compilers if mpi_compilers | bool and __mpi_is_master else []) }}
 __mpi_ssh_options: >-
   -oBatchMode=yes -oLogLevel=ERROR -oStrictHostKeyChecking=accept-new
   -oUserKnownHostsFile={{ __mpi_dir }}/ssh/known_hosts{{ ' -i' ~ __mpi_dir ~ '/ssh/key' if __mpi_has_key else '' }}
