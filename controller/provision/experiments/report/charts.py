@@ -74,13 +74,11 @@ def timeline(samples: Rows, power: Rows, faults: Sequence[float]) -> str:
         ):
             for number, node in enumerate(nodes):
                 own = [row for row in rows if row["node"] == node]
-                axes.plot(
-                    [float(row["seconds"]) for row in own],
-                    [sum(float(row[column]) for column in columns) / unit for row in own],
-                    marker="." if len(own) < 5 else "",
-                    color=f"C{number % 10}",
-                    linewidth=1,
-                )
+                times = [float(row["seconds"]) for row in own]
+                loads = [sum(float(row[column]) for column in columns) / unit for row in own]
+                # A sample tells of the time since the one before it.
+                axes.step([0, *times] if own else [], [*loads[:1], *loads], f"C{number % 10}", lw=1)
+            axes.update_datalim([(0, 0)])
             for moment in faults:
                 axes.axvline(moment, color="black", linestyle=":")
             axes.set(title=title, xlabel="s", xlim=(0, None), ylim=(0, None))
@@ -112,7 +110,9 @@ def _plot(axes: Axes, points: Mapping[str, Mapping[Value, list[float]]]) -> None
         ylim=(min(0, axes.get_ylim()[0]), axes.get_ylim()[1] * 1.05 or None),
     )
     if any(points):
-        axes.legend(lines, [each[:50] for each in points], fontsize=8)
+        names = [each[:50] for each in points]
+        across = max(1, 60 // (max(map(len, names)) + 6))
+        axes.legend(lines, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=across, fontsize=8)
 
 
 def _pooled(points: Mapping[str, Mapping[Value, list[float]]]) -> dict[Value, list[float]]:
