@@ -47,7 +47,7 @@ class Document:
         self._lines: dict[Location, int] = {(): 1 if path else 0}
         if not path:
             return
-        root = _compose(path)
+        root = self._compose(path)
         if not isinstance(root, yaml.MappingNode):
             found = "is empty" if root is None else "should hold `key: value` lines"
             raise InputError(f"{path} {found}", hint="`provision init` writes a cluster's file.")
@@ -77,6 +77,19 @@ class Document:
             shown = (*found, location[-1]) if location[-1] != "[key]" else found
         path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in shown)
         return Problem(self._lines[found], f"{path[1:]}: {message}" if path else message)
+
+    def _compose(self, path: Path) -> yaml.Node | None:
+        try:
+            with path.open("rb") as file:
+                content = file.read(MOST_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        if len(content) > MOST_BYTES:
+            raise InputError(f"{path} is over the limit of {MOST_BYTES:,} bytes")
+        try:
+            return yaml_parsing.compose(content)
+        except yaml_parsing.UnloadableError as error:
+            raise InputError(f"{path}:{error.line}: {error.cause}", hint=error.hint) from None
 
     def _convert(self, node: yaml.Node, location: Location) -> Any:
         if node.tag.startswith("!"):
@@ -126,17 +139,3 @@ class Document:
                 if key.value not in seen:
                     seen[key.value] = key.start_mark.line + 1
                     yield key, value
-
-
-def _compose(path: Path) -> yaml.Node | None:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > MOST_BYTES:
-        raise InputError(f"{path} is over the limit of {MOST_BYTES:,} bytes")
-    try:
-        return yaml_parsing.compose(content)
-    except yaml_parsing.UnloadableError as error:
-        raise InputError(f"{path}:{error.line}: {error.cause}", hint=error.hint) from None

@@ -92,7 +92,7 @@ class _Draft(Document):
         if self.problems:
             raise InputError(f"{name}, line {self.problems[0].line}: {self.problems[0].message}")
 
-    def _compose(self) -> yaml.Node:
+    def _compose(self, path: Path) -> yaml.Node:
         return self.root
 
     def put(self, location: Sequence[str], value: str) -> str:
