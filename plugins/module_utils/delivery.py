@@ -7,6 +7,7 @@ import hmac
 import os
 import secrets
 import socket
+import sys
 from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -28,8 +29,9 @@ def receive(base_dir: str, install_dir: str, product: str, sha256: str) -> None:
     address, word = os.environ["SSH_CONNECTION"].split()[2], secrets.token_hex(16)
     with socket.create_server((address, 0)) as server:
         server.settimeout(_PATIENCE)
-        print(address, server.getsockname()[1], word, flush=True)
-        connection, _ = server.accept()
+        sys.stdout.write(f"{address} {server.getsockname()[1]} {word}\n")
+        sys.stdout.flush()
+        connection = server.accept()[0]
     connection.settimeout(_PATIENCE)
     with connection, connection.makefile("rb") as stream:
         if not hmac.compare_digest(stream.read(len(word)), word.encode()):

@@ -12,7 +12,7 @@ def serve(base_dir: str) -> None:
     """Each line of input is a call, and gets a line that starts with its tag."""
     # So that what is registered with `atexit` runs, however the controller goes.
     for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: sys.exit())
+        signal.signal(number, signal.default_int_handler)
     for line in sys.stdin.buffer:
         request = json.loads(line)
         module, name = request["function"].split(".")
