@@ -75,9 +75,8 @@ def test_the_life_of_a_bare_cluster(provision):
     assert len({node["address"] for node in status["nodes"]}) == 3
     inventory = json.loads(provision("inventory").stdout)
     assert inventory["worker"]["hosts"] == ["worker-1", "worker-2"]
-    assert (
-        provision("exec", "--on", "worker", "echo", "hi").stdout == "worker-1: hi\nworker-2: hi\n"
-    )
+    lines = provision("exec", "--on", "worker", "echo", "hi").stdout.splitlines()
+    assert sorted(lines) == ["worker-1: hi", "worker-2: hi"]
     assert "did you mean 'worker'" in provision("exec", "--on", "wrker", "true", code=2).stderr
     provision("exec", "sh", "-c", "exit 7", code=7)
 

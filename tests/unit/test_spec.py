@@ -35,7 +35,7 @@ def test_the_shipped_files_are_valid(file):
 def test_the_whole_files_in_the_docs_are_valid(read, tmp_path):
     (tmp_path / "monitoring.yml").touch()
     pages = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
-    files = re.findall(r"```yaml\n(name: .*?)```", pages, re.DOTALL)
+    files = re.findall(r"```yaml\n(name: (?!\w+\ncluster:).*?)```", pages, re.DOTALL)
     assert len(files) >= 2
     for text in files:
         assert read(text).resources

@@ -190,6 +190,11 @@ def test_the_examples_are_valid(file):
     assert Sweep.from_file(file).plan().reservations == 1
 
 
+def test_the_file_in_the_docs_is_valid(plan):
+    text = (ROOT / "docs/sweeps.md").read_text().partition("```yaml\nname: sort\n")[2]
+    assert len(plan(text.partition("```")[0]).runs) == 27
+
+
 SHAPES = [
     "printf %s {{ v }}",
     'printf %s "{{ v }}"',
