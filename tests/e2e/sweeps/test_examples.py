@@ -32,7 +32,8 @@ def test_terasort_over_size_and_workers(provision):
         # Each dataset meets a new ResourceManager, whose first application generated it.
         [application] = read(folder, "run.json")["applications"]
         assert application.endswith("_0002")
-        assert len(list(folder.glob(f"history/{application.replace('application', 'job')}*"))) == 2
+        history = folder.glob(f"history/{application.replace('application', 'job')}*")
+        assert {file.suffix for file in history} >= {".jhist", ".xml"}
         cluster = read(folder, "cluster.json")
         assert len(cluster["nodes"]) == 1 + int(row["workers"])
         assert cluster["archives"]["hadoop"].startswith("sha256:")
