@@ -14,8 +14,11 @@ def write(path: Path, content: bytes, private: bool = False) -> None:
     draft = path.with_name(f".{path.name}.new")
     draft.unlink(missing_ok=True)
     draft.touch(0o600 if private else 0o666, exist_ok=False)
-    draft.write_bytes(content)
-    draft.replace(path)
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def read_record(path: Path) -> dict[str, Any]:
