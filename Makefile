@@ -36,6 +36,7 @@ unit: .venv/installed-dev
 lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 	PATH="$(CURDIR)/$(BIN):$$PATH" ansible-lint --offline roles playbooks molecule inventories
 	$(BIN)/python .dev/generate.py --check

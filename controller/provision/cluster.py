@@ -14,7 +14,6 @@ from provision import inventory, lifecycle
 from provision.daily.reset import wipe
 from provision.daily.usage import examine_with_usage
 from provision.errors import InputError
-from provision.handle import read_spec
 from provision.health import JobStatus, Status
 from provision.lifecycle import testbed
 from provision.lifecycle.check import Check, check
@@ -29,7 +28,7 @@ from provision.providers.base import PowerReading
 from provision.providers.testbed.hardware import HardwareCluster
 from provision.providers.testbed.jobs import Extension
 from provision.schema.times import seconds
-from provision.spec import Spec
+from provision.spec import Spec, read_spec
 from provision.state import DamagedError, State
 from provision.station import Loan, Station, open_station
 from provision.tenancy import Tenancy

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from provision import schema
 from provision.errors import InputError, ProvisionError
 from provision.progress import Progress
-from provision.spec import Spec
+from provision.spec import Spec, read_spec
 from provision.state import State, Store
 from provision.tenancy import Tenancy
 
@@ -50,10 +49,3 @@ class Handle:
         if not self._variant and self._store.loan.exists():
             self._store.loan_visited.touch()
         return tenancy
-
-
-def read_spec(file: Path, progress: Progress, overlay: schema.Overlay | None = None) -> Spec:
-    spec = schema.load(Spec, file, overlay)
-    for warning in spec.warnings:
-        progress.warn(warning)
-    return spec

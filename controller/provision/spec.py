@@ -1,14 +1,16 @@
 """cluster.yml as a model. Each section's keys are defined beside the code that acts on them."""
 
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from provision.collection import admission
 from provision.placement import Resources
+from provision.progress import Progress
 from provision.providers import AnyProviderSpec, LocalSpec
 from provision.providers.ssh import SshSpec
-from provision.schema import Location, Model, refuse_all, suggest
+from provision.schema import Location, Model, Overlay, load, refuse_all, suggest
 from provision.schema.values import File, Label, as_list, one_of
 from provision.services import Services
 
@@ -64,6 +66,13 @@ class Spec(Model):
 
     def normalised(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
+
+
+def read_spec(file: Path, progress: Progress, overlay: Overlay | None = None) -> Spec:
+    spec = load(Spec, file, overlay)
+    for warning in spec.warnings:
+        progress.warn(warning)
+    return spec
 
 
 def spell_out(location: Location, value: Any) -> Any:

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from provision import InputError
-from provision.daily import job_files, redaction, targets
+from provision import InputError, redaction
+from provision.daily import job_files, targets
 from provision.daily.copies.to_hdfs import deal, split
 from provision.daily.packing import Piece
 from provision.state import State

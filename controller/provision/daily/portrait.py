@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from provision.daily import redaction
+from provision import redaction
 from provision.daily.settings import Setting, in_force
 from provision.nodes import Node
 from provision.remote.errands import run_script

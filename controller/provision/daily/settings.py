@@ -9,9 +9,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from provision.collection import SYNTAXES
-from provision.daily.redaction import redacted
 from provision.errors import InputError, ProvisionError
 from provision.nodes import Node
+from provision.redaction import redacted
 from provision.remote.shell import in_parallel
 from provision.services import Bench, Packaged
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from provision.cluster import Cluster
-from provision.daily.packing import Piece
 from provision.errors import InputError, ProvisionError
 from provision.experiments import functions, metrics
 from provision.experiments.commands import Commands, failure
@@ -19,7 +18,7 @@ from provision.experiments.parameters import Parameters
 from provision.experiments.results import Record
 from provision.experiments.trials import Action, Trial
 from provision.progress import Progress
-from provision.station import Ending, Station
+from provision.station import Ending, Piece, Station
 from provision.station.gauges import Sample
 
 

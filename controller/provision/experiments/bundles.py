@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from provision import paths
-from provision.daily.packing import Piece, walk
 from provision.errors import InputError
+from provision.station import Piece, walk
 
 
 class Bundle:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from provision.daily.redaction import redacted
 from provision.errors import ProvisionError
 from provision.experiments import templates
 from provision.experiments.metrics import log_of
 from provision.experiments.templates import Command
 from provision.experiments.trials import Action, Trial
 from provision.nodes import Node
+from provision.redaction import redacted
 from provision.station import Ending, Script, Station
 
 _LAST_LINES = 10

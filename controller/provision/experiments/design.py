@@ -23,14 +23,13 @@ from provision.experiments.trials import (
     patterns,
     stand_ins,
 )
-from provision.handle import read_spec
 from provision.placement.names import MOST_NODES
 from provision.progress import Progress
 from provision.schema import Location, Overlay, suggest, unknown
 from provision.schema.document import Document
 from provision.schema.model import report
 from provision.services import OFFERS
-from provision.spec import Spec, spell_out
+from provision.spec import Spec, read_spec, spell_out
 
 T = TypeVar("T")
 # Beyond so many combinations, only those that bring a new value are.

@@ -10,7 +10,6 @@ from itertools import groupby
 from pathlib import Path
 
 from provision.cluster import Cluster
-from provision.daily.packing import Piece, walk
 from provision.errors import InputError, ProvisionError, ShortfallError
 from provision.experiments import parameters, quantities
 from provision.experiments.attempt import Attempt, Function, printed
@@ -25,7 +24,7 @@ from provision.experiments.schedule import Turn, plan
 from provision.experiments.stage import Confirm, DeclinedError, Stage
 from provision.experiments.trials import Build, Trial
 from provision.progress import Progress
-from provision.station import Station
+from provision.station import Piece, Station, walk
 
 
 class RunFailedError(Exception):

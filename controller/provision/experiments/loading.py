@@ -6,12 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from provision.daily.packing import Piece
 from provision.experiments import templates
 from provision.experiments.commands import Commands, inside, require_success, scripts
 from provision.experiments.templates import Command
 from provision.experiments.trials import Action, Dataset, Trial
-from provision.station import Station
+from provision.station import Piece, Station
 
 
 def load(

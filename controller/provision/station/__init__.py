@@ -1,5 +1,6 @@
 """A live cluster as an instrument: what a sweep needs of it, at the least cost for each run."""
 
+from provision.daily.packing import Piece, walk
 from provision.remote.together import Ending, Script
 from provision.station.loan import Loan
 from provision.station.station import Station, open_station
@@ -10,8 +11,10 @@ __all__ = [
     "Fault",
     "Link",
     "Loan",
+    "Piece",
     "Script",
     "Station",
     "open_station",
     "require_target",
+    "walk",
 ]
