@@ -10,6 +10,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from provision import paths
+from provision.cli.help import Group
 from provision.cli.signals import INTERRUPTED, interruptible
 from provision.errors import InputError, ProvisionError
 
@@ -18,10 +19,7 @@ if TYPE_CHECKING:
     from provision.progress import Progress
 
 
-class Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
+class Commands(Group):
     def add_command(self, cmd: click.Command, name: str | None = None) -> None:
         for each in (cmd, *getattr(cmd, "commands", {}).values()):
             verbose_option(each)
@@ -119,7 +117,10 @@ cluster_option = click.option(
     expose_value=False,
     callback=_remember,
     shell_complete=complete_cluster,
-    help="Default: $PROVISION_CLUSTER, then ./cluster.yml, then the only cluster.",
+    help="Which cluster. Default: $PROVISION_CLUSTER, then ./cluster.yml, then the only cluster.",
+)
+cluster_argument = click.argument(
+    "name_or_file", metavar="[NAME|FILE]", required=False, shell_complete=complete_cluster
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 file_argument = click.argument("file", type=click.Path(), required=False)
@@ -128,5 +129,5 @@ on_option = click.option(
     metavar="ROLE|NODE",
     multiple=True,
     callback=lambda ctx, parameter, words: words or None,
-    help="These nodes; repeat it, use commas, or say `all`.",
+    help="A node role, a node or `all`. For several, repeat it or use commas.",
 )

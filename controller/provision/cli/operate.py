@@ -14,6 +14,7 @@ from provision.cli.frame import (
     pairs,
     recorded,
 )
+from provision.cli.help import Command, Group
 
 On = tuple[str, ...] | None
 
@@ -35,10 +36,14 @@ def _report(verb: str, affected: Mapping[str, Sequence[str]], as_json: bool) -> 
         reports.affected(verb, affected)
 
 
-@click.group()
+@click.group(cls=Group)
 @cluster_option
 def config() -> None:
-    """Read and change a service's settings."""
+    """Read and change a service's settings.
+
+    $ provision config get hadoop dfs.replication
+    $ provision config set hadoop dfs.replication=2
+    """
 
 
 @config.command("get")
@@ -48,7 +53,12 @@ def config() -> None:
 @cluster_option
 @json_option
 def config_get(service: str, keys: tuple[str, ...], on: On, as_json: bool) -> None:
-    """Show the values in force on the nodes, and where each came from. A key may hold *."""
+    """Show the values in force, and where each came from.
+
+    It reads the files on the nodes. A key may hold *.
+
+    $ provision config get hadoop dfs.replication 'yarn.scheduler.*'
+    """
     from provision.cli import reports, show
 
     (show.as_json if as_json else reports.settings)(recorded().config_get(service, *keys, on=on))
@@ -61,7 +71,12 @@ def config_get(service: str, keys: tuple[str, ...], on: On, as_json: bool) -> No
 @cluster_option
 @json_option
 def config_set(service: str, values: dict[str, str], file: str | None, as_json: bool) -> None:
-    """Write settings into the cluster's file, apply them, and restart what reads them."""
+    """Write settings into the cluster file, and apply them.
+
+    The daemons that read them restart. If one does not come back, the change is undone.
+
+    $ provision config set spark spark.executor.memory=4g
+    """
     from provision.cli import reports, show
 
     changed = described(None).config_set(service, values, file=file)
@@ -75,61 +90,84 @@ def config_set(service: str, values: dict[str, str], file: str | None, as_json: 
 @cluster_option
 @json_option
 def config_unset(service: str, keys: tuple[str, ...], file: str | None, as_json: bool) -> None:
-    """Take settings out of the cluster's file, and restart what read them."""
+    """Take settings out of the cluster file, and apply that.
+
+    $ provision config unset spark spark.executor.memory
+    """
     from provision.cli import reports, show
 
     changed = described(None).config_unset(service, *keys, file=file)
     (show.as_json if as_json else reports.changed)(changed)
 
 
-@click.command()
+@click.command(cls=Command)
 @optional_target
 @on_option
 @cluster_option
 @json_option
 def start(target: str | None, on: On, as_json: bool) -> None:
-    """Start every service, one, or one daemon, and wait until it works."""
+    """Start every service, one, or one daemon.
+
+    It returns once they work.
+
+    $ provision start
+    $ provision start datanode --on worker-2
+    """
     _report("Started", recorded().start(target, on=on), as_json)
 
 
-@click.command()
+@click.command(cls=Command)
 @optional_target
 @on_option
 @cluster_option
 @json_option
 def stop(target: str | None, on: On, as_json: bool) -> None:
-    """Stop every service, one, or one daemon."""
+    """Stop every service, one, or one daemon.
+
+    They stay down until `start` or `up`.
+
+    $ provision stop yarn
+    """
     _report("Stopped", recorded().stop(target, on=on), as_json)
 
 
-@click.command()
+@click.command(cls=Command)
 @optional_target
 @click.option("--rolling", is_flag=True, help="One worker at a time; the masters keep running.")
 @on_option
 @cluster_option
 @json_option
 def restart(target: str | None, rolling: bool, on: On, as_json: bool) -> None:
-    """Restart every service, one, or one daemon."""
+    """Restart every service, one, or one daemon.
+
+    $ provision restart cassandra --rolling
+    """
     _report("Restarted", recorded().restart(target, on=on, rolling=rolling), as_json)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("target", metavar="SERVICE|DAEMON", nargs=-1, required=True, callback=_joined)
 @click.option("-s", "--signal", default="KILL", show_default=True, help="A name or a number.")
 @on_option
 @cluster_option
 @json_option
 def kill(target: str, signal: str, on: On, as_json: bool) -> None:
-    """Send a signal to a service or one daemon, as a fault."""
+    """Send a signal to a service or a daemon, as a fault.
+
+    $ provision kill datanode --on worker-2 --signal STOP
+    """
     _report("Signalled", recorded().kill(target, on=on, signal=signal), as_json)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("service")
-@click.option("-y", "--yes", is_flag=True, help="Don't ask.")
+@click.option("-y", "--yes", is_flag=True, help="Don't ask before wiping.")
 @cluster_option
 def reset(service: str, yes: bool) -> None:
-    """Wipe a service's data and start it afresh."""
+    """Wipe a service's data and start it afresh.
+
+    $ provision reset cassandra --yes
+    """
     cluster = recorded()
 
     question = f"Wipe all of {service}'s data on {cluster.name}?"
@@ -138,17 +176,27 @@ def reset(service: str, yes: bool) -> None:
     sys.exit(0 if done else 1)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("target", metavar="SERVICE|DAEMON|APPLICATION", nargs=-1, required=True)
 @click.option("-f", "--follow", is_flag=True, help="Go on as they grow, until Ctrl-C.")
 @click.option(
-    "-n", "--lines", type=click.IntRange(0), help="Of each log. Default: all, or 10 with -f."
+    "-n",
+    "--lines",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Only the last N of each log. Default: all, or 10 with -f.",
 )
 @on_option
 @cluster_option
 @json_option
 def logs(target: tuple[str, ...], follow: bool, lines: int | None, on: On, as_json: bool) -> None:
-    """Show the logs of daemons, or of an application by its id."""
+    """Show the logs of daemons, or of an application.
+
+    An application goes by the id that `submit` reports.
+
+    $ provision logs namenode -n 50
+    $ provision logs spark worker --follow
+    """
     from provision.cli import reports, show
 
     cluster, name = recorded(), ".".join(target)
@@ -160,6 +208,3 @@ def logs(target: tuple[str, ...], follow: bool, lines: int | None, on: On, as_js
     else:
         for log in cluster.logs(name, on=on, lines=lines):
             reports.log(log)
-
-
-COMMANDS = [config, start, stop, restart, kill, reset, logs]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from provision.cli.frame import confirm, json_option
+from provision.cli.help import Group
 
 if TYPE_CHECKING:
     from provision.experiments import Sweep
@@ -23,20 +24,28 @@ results_option = click.option(
     "folder",
     metavar="DIR",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Default: results/NAME beside the file.",
+    help="The folder of the results. Default: results/NAME beside the file.",
 )
 
 
-@click.group()
+@click.group(cls=Group)
 def sweep() -> None:
-    """Run an experiment over its parameters, from reservation to a table."""
+    """Run an experiment over its parameters, to a table.
+
+    $ provision sweep plan sweep.yml
+    $ provision sweep run sweep.yml
+    $ provision sweep report
+    """
 
 
 @sweep.command()
 @file_argument
 @json_option
 def plan(file: Path, as_json: bool) -> None:
-    """Show the runs, data loads and restarts, touching nothing."""
+    """Show the runs, data loads and restarts, touching nothing.
+
+    $ provision sweep plan sweep.yml
+    """
     from provision.cli import show, sweep_show
 
     (show.as_json if as_json else sweep_show.plan)(_sweep(file).plan())
@@ -53,9 +62,12 @@ def plan(file: Path, as_json: bool) -> None:
 def run(
     file: Path, folder: Path | None, keep: bool, yes: bool, redo: bool, detach: bool, as_json: bool
 ) -> None:
-    """Make the runs that the results lack; exit 0 only if all are ok.
+    """Make the runs that the results lack.
 
-    Run it again to resume.
+    Run it again to resume. It exits with 0 only if all runs are ok.
+
+    $ provision sweep run sweep.yml
+    $ provision sweep run --detach --results night-1
     """
     from provision.cli import show, sweep_show
 
@@ -80,7 +92,11 @@ def run(
 @results_option
 @json_option
 def status(place: Path | None, folder: Path | None, as_json: bool) -> None:
-    """Show how far a sweep is, and what has failed."""
+    """Show how far a sweep is, and what has failed.
+
+    $ provision sweep status
+    $ provision sweep status results/terasort
+    """
     from provision.cli import show, sweep_show
 
     (show.as_json if as_json else sweep_show.status)(_results(place, folder).status())
@@ -94,10 +110,13 @@ def status(place: Path | None, folder: Path | None, as_json: bool) -> None:
     "--out",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Default: report.html among the results.",
+    help="The page to write. Default: report.html among the results.",
 )
 def report(place: Path | None, folder: Path | None, out: Path | None) -> None:
-    """Write one page of charts, timelines and failures."""
+    """Write one page of charts, timelines and failures.
+
+    $ provision sweep report -o terasort.html
+    """
     from provision.experiments.report import write_report
 
     click.echo(write_report(_results(place, folder), out))
@@ -111,13 +130,27 @@ def report(place: Path | None, folder: Path | None, out: Path | None) -> None:
     "--output",
     type=click.Path(file_okay=False, path_type=Path),
     default=".",
-    help="The folder for cluster.yml and sweep.yml.",
+    metavar="DIR",
+    help="The folder for cluster.yml and sweep.yml. Default: this one.",
 )
-@click.option("--site", help="The Grid'5000 site. Without one, the cluster is local.")
-@click.option("--hardware", metavar="CLUSTER", help="hadoop_g5k's first argument.")
-@click.option("--nodes", type=click.IntRange(1), default=2, help="Its second.")
+@click.option(
+    "--site", metavar="SITE", help="The Grid'5000 site. Without one, the cluster is local."
+)
+@click.option(
+    "--hardware", metavar="CLUSTER", help="The testbed's cluster: hadoop_g5k's first argument."
+)
+@click.option(
+    "--nodes",
+    type=click.IntRange(1),
+    default=2,
+    metavar="N",
+    help="How many nodes: its second. Default: 2.",
+)
 def import_(file: Path, out: Path, site: str | None, hardware: str | None, nodes: int) -> None:
-    """Turn a hadoop_g5k test file into a cluster file and a sweep."""
+    """Turn a hadoop_g5k test file into a cluster file and a sweep.
+
+    $ provision sweep import test.conf --site rennes --hardware paradoxe --nodes 8
+    """
     from provision.experiments.importing import Target, import_test
 
     if hardware and not site:

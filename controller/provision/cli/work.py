@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from provision.cli.frame import cluster_option, json_option, on_option, pairs, recorded
+from provision.cli.help import Command
 
 
 def _seconds(ctx: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
@@ -24,21 +25,37 @@ def _seconds(ctx: click.Context, parameter: click.Parameter, text: str | None) -
 
 
 timeout_option = click.option(
-    "--timeout", metavar="TIME", callback=_seconds, help="End it after seconds, or 20m, 1h30m."
+    "--timeout",
+    metavar="TIME",
+    callback=_seconds,
+    help="End it after so many seconds, or 20m, 1h30m.",
 )
-user_option = click.option("--user", metavar="NAME", help="Default: the account of the daemons.")
+user_option = click.option(
+    "--user", metavar="NAME", help="The account on the nodes. Default: that of the daemons."
+)
 force_option = click.option("-f", "--force", is_flag=True, help="Replace what is there.")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("job", type=click.Path(path_type=Path))
 @click.argument("arguments", metavar="[-- ARG...]", nargs=-1)
 @click.option(
-    "--with", "service", metavar="hadoop|spark|mpi", help="If the file doesn't settle it."
+    "--with",
+    "--service",
+    "service",
+    metavar="NAME",
+    help="The service that runs it, such as spark, if JOB does not settle that.",
 )
-@click.option("--class", "main_class", metavar="NAME", help="Default: the jar's Main-Class.")
 @click.option(
-    "--lib", "libs", type=click.Path(), multiple=True, help="A jar, module or file that it needs."
+    "--class", "main_class", metavar="NAME", help="The class to run. Default: the jar's Main-Class."
+)
+@click.option(
+    "--lib",
+    "libs",
+    metavar="FILE",
+    type=click.Path(),
+    multiple=True,
+    help="A jar, module or file that it needs.",
 )
 @click.option(
     "--conf", metavar="KEY=VALUE", multiple=True, callback=pairs, help="A setting for this job."
@@ -58,7 +75,13 @@ def submit(
     timeout: float | None,
     as_json: bool,
 ) -> None:
-    """Run a local jar, Python file or MPI program, and return its exit code."""
+    """Run a jar, a Python file or an MPI program.
+
+    JOB is a file on this machine. The exit code is the job's.
+
+    $ provision submit wordcount.jar --conf mapreduce.job.reduces=8 -- /in /out
+    $ provision submit train.py --lib helpers.zip --timeout 20m
+    """
     from provision.cli import show
 
     result = recorded().submit(
@@ -81,29 +104,41 @@ def submit(
     sys.exit(result.returncode)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("words", metavar="[pyspark|ipython|scala|sql|cql] [-- ARG...]", nargs=-1)
-@click.option("--on", metavar="NODE", help="Default: the master.")
+@click.option("--on", metavar="NODE", help="Where it runs. Default: the master.")
 @cluster_option
 def shell(words: tuple[str, ...], on: str | None) -> None:
-    """Open Spark's or Cassandra's shell on the cluster."""
+    """Open Spark's or Cassandra's shell.
+
+    $ provision shell
+    $ provision shell cql -- -e 'DESCRIBE KEYSPACES'
+    """
     is_named = bool(words) and not words[0].startswith("-")
     name, arguments = (words[0], words[1:]) if is_named else (None, words)
     sys.exit(recorded().shell(name, arguments, on=on))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("node", required=False)
 @click.option("--on", metavar="NODE", hidden=True)
-@click.option("--user", metavar="NAME", help="Default: the account that logs in.")
+@click.option(
+    "--user", metavar="NAME", help="The account on the node. Default: the one that logs in."
+)
 @cluster_option
 def ssh(node: str | None, on: str | None, user: str | None) -> None:
-    """Open a terminal on the master or a node, with the cluster's tools on PATH."""
+    """Open a terminal on the master or another node.
+
+    The cluster's tools are on its PATH.
+
+    $ provision ssh
+    $ provision ssh worker-2
+    """
     sys.exit(recorded().ssh(node or on, user=user))
 
 
-@click.command("exec", context_settings={"allow_interspersed_args": False})
-@click.argument("command", nargs=-1, required=True)
+@click.command("exec", cls=Command, context_settings={"allow_interspersed_args": False})
+@click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True)
 @on_option
 @user_option
 @timeout_option
@@ -116,7 +151,14 @@ def execute(
     timeout: float | None,
     as_json: bool,
 ) -> None:
-    """Run a command on the master or many nodes, with the cluster's tools on PATH."""
+    """Run a command on the master or many nodes.
+
+    The cluster's tools are on its PATH, and the exit code is the command's. No shell reads the
+    words: for a pipe, use `sh -c`.
+
+    $ provision exec -- hdfs dfs -ls /
+    $ provision exec --on worker -- sh -c 'df -h | head -3'
+    """
     from provision.cli import show
 
     result = recorded().exec(
@@ -132,7 +174,7 @@ def execute(
     sys.exit(result.returncode)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("sources", metavar="SRC...", type=click.Path(), nargs=-1, required=True)
 @click.argument("destination", metavar="DEST")
 @force_option
@@ -142,14 +184,20 @@ def execute(
 def put(
     sources: tuple[str, ...], destination: str, force: bool, user: str | None, as_json: bool
 ) -> None:
-    """Copy files and folders to hdfs:/path, ROLE:/path or NODE:/path."""
+    """Copy files and folders to HDFS or the nodes.
+
+    DEST is hdfs:/path, ROLE:/path or NODE:/path.
+
+    $ provision put corpus/ hdfs:/in
+    $ provision put tool.sh worker:/tmp/
+    """
     from provision.cli import reports, show
 
     result = recorded().put(sources, destination, force=force, user=user)
     (show.as_json if as_json else reports.copied)(result)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("source", metavar="SRC")
 @click.argument("destination", metavar="DEST", type=click.Path())
 @force_option
@@ -157,19 +205,31 @@ def put(
 @cluster_option
 @json_option
 def get(source: str, destination: str, force: bool, user: str | None, as_json: bool) -> None:
-    """Copy a file or folder from hdfs:/path, ROLE:/path or NODE:/path."""
+    """Copy a file or folder from HDFS or the nodes.
+
+    SRC is hdfs:/path, ROLE:/path or NODE:/path. From several nodes, each one's copy goes in a
+    folder of its name.
+
+    $ provision get hdfs:/out results
+    $ provision get worker:/tmp/trace traces
+    """
     from provision.cli import reports, show
 
     result = recorded().get(source, destination, force=force, user=user)
     (show.as_json if as_json else reports.copied)(result)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False))
 @cluster_option
 @json_option
 def collect(folder: str, as_json: bool) -> None:
-    """Take home logs, job histories, settings, versions and hardware; exit 0 only if all came."""
+    """Take home logs, job histories, settings and versions.
+
+    It goes on without the parts that don't answer, and then exits with 1.
+
+    $ provision collect results/
+    """
     from provision.cli import show
 
     result = recorded().collect(folder)
@@ -180,12 +240,17 @@ def collect(folder: str, as_json: bool) -> None:
     sys.exit(1 if result.missing else 0)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--socks", is_flag=True, help="Also open a SOCKS proxy, for the workers' pages.")
 @cluster_option
 @json_option
 def tunnel(socks: bool, as_json: bool) -> None:
-    """Forward the web pages and CQL to this machine, until Ctrl-C."""
+    """Forward the web pages and CQL to this machine.
+
+    Ctrl-C closes the tunnel.
+
+    $ provision tunnel --socks
+    """
     from provision.cli import reports, show
 
     with recorded().tunnel(socks=socks) as opened:
@@ -197,11 +262,16 @@ def tunnel(socks: bool, as_json: bool) -> None:
         opened.wait()
 
 
-@click.command()
+@click.command(cls=Command)
 @cluster_option
 @json_option
 def credentials(as_json: bool) -> None:
-    """Print Spark's secret and Cassandra's login, for clients of your own."""
+    """Print Spark's secret and Cassandra's login.
+
+    Only clients of your own need them.
+
+    $ provision credentials --json
+    """
     from provision.cli import show
 
     found = recorded().credentials()
@@ -211,6 +281,3 @@ def credentials(as_json: bool) -> None:
         show.table(("Service", "Credential", "Value"), rows)
     else:
         click.echo("No service of this cluster has any.", err=True)
-
-
-COMMANDS = [submit, shell, ssh, execute, put, get, collect, tunnel, credentials]

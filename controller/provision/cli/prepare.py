@@ -1,0 +1,150 @@
+"""The commands that come before `up`."""
+
+import shlex
+import sys
+from importlib import resources
+from pathlib import Path
+
+import click
+
+from provision.cli.frame import cluster_option, described, file_argument, json_option
+from provision.cli.help import Command
+from provision.errors import InputError, ShortfallError
+
+
+@click.command(cls=Command)
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path), default="cluster.yml")
+def init(file: Path) -> None:
+    """Write a commented cluster file to start from.
+
+    $ provision init
+    $ provision init big.yml
+    """
+    try:
+        with file.open("xb") as new:
+            new.write(resources.files(__package__).joinpath("cluster.yml").read_bytes())
+    except FileExistsError:
+        raise InputError(f"{file} exists already", hint="Name another file.") from None
+    click.echo(f"Wrote {file}. Next: provision up {shlex.quote(str(file))}", err=True)
+
+
+@click.command(cls=Command)
+@file_argument
+@cluster_option
+@json_option
+def validate(file: str | None, as_json: bool) -> None:
+    """Check a cluster file, touching nothing.
+
+    With --json, it prints the file with every default filled in.
+
+    $ provision validate
+    $ provision validate big.yml --json
+    """
+    from provision.cli import show
+
+    cluster = described(file)
+    normalised = cluster.spec.normalised()
+    if as_json:
+        show.as_json(normalised)
+    else:
+        click.echo(f"{file or cluster.file} is valid.")
+
+
+@click.command(cls=Command)
+@file_argument
+@click.option("--offline", is_flag=True, help="Don't check the request against the testbed.")
+@cluster_option
+@json_option
+def plan(file: str | None, offline: bool, as_json: bool) -> None:
+    """Show what `up` would ask for, install and change.
+
+    It contacts no node, and reserves nothing.
+
+    $ provision plan
+    $ provision plan big.yml --offline
+    """
+    from provision.cli import show
+
+    (show.as_json if as_json else show.plan)(described(file).plan(offline=offline))
+
+
+@click.command(cls=Command)
+@file_argument
+@cluster_option
+@json_option
+def fetch(file: str | None, as_json: bool) -> None:
+    """Fill the archive cache ahead of `up`.
+
+    $ provision fetch
+    """
+    from provision.cli import show
+
+    (show.as_json if as_json else show.archives)(described(file).fetch())
+
+
+@click.command(cls=Command)
+@file_argument
+@cluster_option
+@json_option
+def hardware(file: str | None, as_json: bool) -> None:
+    """List the testbed's hardware, and how much of it is free.
+
+    Each row is a value for a node role's `cluster`, on one of the file's sites.
+
+    $ provision hardware
+    """
+    from provision.cli import show
+
+    (show.as_json if as_json else show.hardware)(described(file).hardware())
+
+
+@click.command(cls=Command)
+@file_argument
+@click.option("--off-hours", is_flag=True, help="Keep to nights, weekends and French holidays.")
+@click.option(
+    "--days",
+    type=click.IntRange(1, 42),
+    default=7,
+    metavar="N",
+    help="How far to look past the first slot. Default: 7.",
+)
+@cluster_option
+@json_option
+def slots(file: str | None, off_hours: bool, days: int, as_json: bool) -> None:
+    """Show when the file's nodes could be reserved.
+
+    It exits with 3 if no slot fits.
+
+    $ provision slots
+    $ provision slots --off-hours --days 14
+    """
+    from provision.cli import show
+
+    found = described(file).slots(days=days, off_hours=off_hours)
+    (show.as_json if as_json else show.slots)(found)
+    sys.exit(0 if found else ShortfallError.exit_code)
+
+
+@click.command(cls=Command)
+@file_argument
+@click.option(
+    "--linkage",
+    type=click.Choice(["max", "avg", "min"]),
+    default="max",
+    help="Two groups are as far apart as their farthest, average or nearest hosts. Default: max.",
+)
+@click.option("--csv", "as_csv", is_flag=True, help="Print each pair, for `provider.distances`.")
+@cluster_option
+@json_option
+def topology(file: str | None, linkage: str, as_csv: bool, as_json: bool) -> None:
+    """Show how close the hosts are, as a tree.
+
+    $ provision topology
+    $ provision topology --csv > distances.csv
+    """
+    from provision.cli import topology as show
+
+    if as_csv and as_json:
+        raise click.UsageError("give --csv or --json, not both")
+    found = described(file).topology(linkage)
+    (show.as_csv if as_csv else show.as_json if as_json else show.as_tree)(found)
