@@ -8,6 +8,7 @@ authors:
 description: Roles that install and run Java, Hadoop, Spark, Cassandra and Open MPI, with or without root
 license:
   - Apache-2.0
+  - GPL-3.0-or-later
 tags:
   - cassandra
   - database
@@ -15,6 +16,7 @@ tags:
   - spark
 build_ignore:
   - .*
+  - CONTRIBUTING.md
   - Makefile
   - benchmarks
   - controller

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Check a role's inputs, with no call to any node."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Get the JDK that the plan chose: install the distribution's package, or else name an archive."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Start a relay that only gives, on a node that holds some archives."""
 
 from __future__ import annotations

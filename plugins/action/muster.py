@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Sum up a cluster's hosts once, so that no host has to look at all the others."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Decide what a product becomes on this node, or refuse before anything has changed."""
 
 from __future__ import annotations

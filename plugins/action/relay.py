@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Start this node's relay, and look for nodes that hold what it lacks."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Render a role's templates on the controller, so that one module run writes them all."""
 
 from __future__ import annotations

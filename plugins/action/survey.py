@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Look at a node, after giving it Python if it has none."""
 
 from __future__ import annotations

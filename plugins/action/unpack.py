@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """See that this node gets its archives: through the chain of relays, or else directly."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# GNU General Public License v3.0 or later, in the words that ansible-test looks for.
 from __future__ import annotations
 
 DOCUMENTATION = """

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """What the collection's action plugins share."""
 
 from __future__ import annotations

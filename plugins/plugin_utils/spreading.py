@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """What the actions that spread archives share."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Send files to a node while a module there already reads them."""
 
 from __future__ import annotations

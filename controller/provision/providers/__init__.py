@@ -1,6 +1,6 @@
 """Where nodes come from. One module a provider, holding its keys in the file and its work."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import BeforeValidator, Field
 
@@ -12,7 +12,8 @@ from provision.schema import unknown
 
 __all__ = ["AnyProviderSpec", "Lease", "LocalSpec", "Order", "Provider", "Reservation"]
 
-_TYPES = ("local", "ssh", "oar", "g5k")
+_Specs = LocalSpec | SshSpec | OarSpec | G5kSpec
+_TYPES = [get_args(each.model_fields["type"].annotation)[0] for each in get_args(_Specs)]
 
 
 def _with_type(data: Any) -> Any:
@@ -26,8 +27,4 @@ def _with_type(data: Any) -> Any:
     return {**data, "type": kind}
 
 
-AnyProviderSpec = Annotated[
-    LocalSpec | SshSpec | OarSpec | G5kSpec,
-    Field(discriminator="type"),
-    BeforeValidator(_with_type),
-]
+AnyProviderSpec = Annotated[_Specs, Field(discriminator="type"), BeforeValidator(_with_type)]

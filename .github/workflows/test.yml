@@ -1,0 +1,31 @@
+---
+name: test
+
+"on":
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    # The lab needs root on Debian, and makes namespaces and mounts of its own.
+    container:
+      image: debian:12
+      options: --privileged --init
+    steps:
+      - name: Install what a developer's machine has
+        run: |
+          apt-get update
+          apt-get install --yes --no-install-recommends ca-certificates git make openssh-client python3
+      - uses: actions/checkout@v5
+      # GitHub moves HOME, but SSH goes by the account's own.
+      - run: HOME=/root make test
