@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from base64 import b64encode
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -59,7 +60,9 @@ def test_a_read_is_repeated_and_a_write_is_not(server):
 def test_only_a_deployment_of_our_own_hosts_is_awaited(server):
     site, none = ApiSite(server.api, "north", None), (200, {"total": 0, "items": []})
     site.login = "alice"
-    server.answers = [none, (200, {"total": 1, "items": [{"nodes": ["a", "b"]}]})] * 2
+    stuck = {"nodes": ["c"], "created_at": time.time() - 86400}
+    items = [{"nodes": ["a", "b"], "created_at": time.time()}, stuck]
+    server.answers = [none, (200, {"total": 2, "items": items})] * 2
     assert (site.is_deploying("x", {"b"}), site.is_deploying("x", {"c"})) == (True, False)
     assert "user=alice&status=processing" in server.requests[1]
 
@@ -129,11 +132,15 @@ def test_a_description_whose_primary_interface_is_not_eth0():
             {"device": "eth2", "interface": "Ethernet"},
         ],
     }
-    machine = descriptions.machine("c-1.site.example", "c", node, {"soft": "busy_besteffort"})
+    machine = descriptions.machine(
+        "c-1.site.example", "c", node, {"hard": "alive", "busy_slots": 0}
+    )
     assert (machine.host.switch, machine.host.memory_mb) == ("right", 131072)
     assert (machine.can_join_vlan, machine.interfaces) == (False, {"eth0": "eno1"})
     assert (machine.is_free, machine.max_walltime) == (True, None)
     assert machine.disks == "600 GB HDD, 2 x 600 GB HDD to reserve"
+    for status in ({"hard": "suspected", "busy_slots": 0}, {"hard": "alive", "busy_slots": 1}):
+        assert not descriptions.machine("c-1.site.example", "c", node, status).is_free
 
 
 def test_filters_are_evaluated_on_oars_properties():

@@ -101,9 +101,13 @@ class Api:
             if not page["items"] or offset >= int(page["total"]):
                 return
 
-    def post(self, path: str, body: object) -> Any:
-        response = self._send("POST", path, json=body, timeout=WRITE_SECONDS)
-        return response.json() if response.content else None
+    def create(self, path: str, body: object) -> Any:
+        """Returns the new thing's `uid`."""
+        return self._send("POST", path, json=body, timeout=WRITE_SECONDS).json()["uid"]
+
+    def post(self, path: str, body: object) -> None:
+        """The answer is not read: that of a walltime change is prose, although labelled JSON."""
+        self._send("POST", path, json=body, timeout=WRITE_SECONDS)
 
     def delete(self, path: str) -> None:
         self._send("DELETE", path, timeout=WRITE_SECONDS)

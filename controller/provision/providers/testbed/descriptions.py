@@ -24,6 +24,7 @@ def machine(name: str, cluster: str, node: Fields, status: Fields) -> Machine:
     usable = [adapter for adapter in node["network_adapters"] if adapter.get("mountable")]
     further = [d for d in node["storage_devices"] if d.get("by_path") and d["id"] != "disk0"]
     job_types = node["supported_job_types"]
+    is_suspected = status.get("hard") == "suspected"
     return Machine(
         host=Host(
             name=name,
@@ -34,7 +35,8 @@ def machine(name: str, cluster: str, node: Fields, status: Fields) -> Machine:
             disks=tuple((disk["id"], disk["by_path"]) for disk in further),
         ),
         open_disks=[disk["id"] for disk in further if not disk.get("reservation")],
-        is_free=status.get("soft") in ("free", "busy_besteffort"),
+        # `soft` calls a suspected node free, and can't tell if all its jobs are best-effort.
+        is_free=not (is_suspected or status.get("busy_slots")),
         disks=_counted(
             f"{disk['size'] / 1e9:.0f} GB {disk.get('storage', '')}".strip()
             + (" to reserve" if disk.get("reservation") else "")
@@ -45,7 +47,7 @@ def machine(name: str, cluster: str, node: Fields, status: Fields) -> Machine:
         queues=job_types["queues"],
         max_walltime=job_types.get("max_walltime") or None,
         can_deploy=job_types.get("deploy", True),
-        is_suspected=status.get("hard") == "suspected",
+        is_suspected=is_suspected,
         can_join_vlan=bool(primary.get("kavlan")),
         interfaces={
             adapter["device"]: adapter.get("name", adapter["device"])

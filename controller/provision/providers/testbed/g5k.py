@@ -2,6 +2,7 @@
 
 import getpass
 import socket
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
@@ -19,7 +20,7 @@ from provision.placement.slots import Booking, Span
 from provision.providers.base import Order, PowerReading, Provider
 from provision.providers.testbed import descriptions
 from provision.providers.testbed.api import Api, Credentials, RefusedError
-from provision.providers.testbed.kadeploy import DEPLOY_SECONDS
+from provision.providers.testbed.kadeploy import DEPLOY_SECONDS, image_refusal_in
 from provision.providers.testbed.keys import Destination, TestbedSpec
 from provision.providers.testbed.policy import PARIS
 from provision.providers.testbed.provider import Testbed
@@ -133,8 +134,8 @@ class ApiSite(Site):
         seen = {key[:2] for key in watts}
         best = {name: next((m for m in _METERS if (name, m) in seen), None) for name in names}
         return [
-            PowerReading(names[name], datetime.fromisoformat(time), value, meter)
-            for (name, meter, time), value in watts.items()
+            PowerReading(names[name], datetime.fromisoformat(moment), value, meter)
+            for (name, meter, moment), value in watts.items()
             if meter == best.get(name)
         ]
 
@@ -197,12 +198,11 @@ class ApiSite(Site):
             "stderr": "/dev/null",
         }
         try:
-            job = self._api.post(f"{self._root}/jobs", {k: v for k, v in body.items() if v})
+            return int(self._api.create(f"{self._root}/jobs", {k: v for k, v in body.items() if v}))
         except RefusedError as error:
             # Past 500 it is a proxy that speaks, and the server may still be at work.
             unsure = UnreachableError(str(error)) if error.status > 500 else error
             raise refusal_in(error.text, submission.request) or unsure from None
-        return int(job["uid"])
 
     def granted(self, job: Job) -> Grant:
         fields = self._api.get(f"{self._root}/jobs/{job.id}")
@@ -240,7 +240,10 @@ class ApiSite(Site):
     ) -> dict[str, str]:
         body = {"nodes": hosts, "environment": image, "key": key} | ({"vlan": vlan} if vlan else {})
         path = f"{self._root}/deployments"
-        path += f"/{self._api.post(path, body)['uid']}"
+        try:
+            path += f"/{self._api.create(path, body)}"
+        except RefusedError as error:
+            raise image_refusal_in(error.text, image) or error from None
         for _ in patiently(DEPLOY_SECONDS):
             deployment = self._api.get(path)
             if deployment["status"] not in _UNDER_WAY:
@@ -257,8 +260,10 @@ class ApiSite(Site):
         }
 
     def is_deploying(self, cluster: str, hosts: Collection[str]) -> bool:
+        # The API leaves a deployment `processing` for good if Kadeploy ends it with an error.
+        oldest = time.time() - DEPLOY_SECONDS
         return any(
-            not set(deployment["nodes"]).isdisjoint(hosts)
+            not set(deployment["nodes"]).isdisjoint(hosts) and deployment["created_at"] > oldest
             for status in _UNDER_WAY
             for deployment in self._api.items(
                 f"{self._root}/deployments", user=self.login, status=status

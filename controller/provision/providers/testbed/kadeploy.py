@@ -11,7 +11,11 @@ from provision.remote.shell import Shell
 from provision.schema.values import is_url
 
 DEPLOY_SECONDS = 3600
-_UNKNOWN_ENVIRONMENT = 7
+# The client checks the image itself and exits 1, so only the words tell.
+_BAD_IMAGE = re.compile(
+    r"Invalid environment specification|Invalid YAML file|Resource not found \S*/environments"
+    r"|[Tt]he environment .+ does not exist"
+)
 _GOOD = "--- imaged ---"
 # On the frontend, where each of the user's machines can see them.
 _MARKS = "$HOME/.local/state/provision/imaged"
@@ -29,6 +33,16 @@ kadeploy3 -f "$folder/nodes" -k "$folder/key" -o "$folder/good" "$@" < /dev/null
 echo '{_GOOD}'
 cat "$folder/good" 2> /dev/null || true
 """
+
+
+def image_refusal_in(answer: str, image: str) -> InputError | None:
+    """What Kadeploy's words mean. The API passes them on."""
+    if not _BAD_IMAGE.search(answer):
+        return None
+    return InputError(
+        f"Kadeploy cannot use the image {image}: {answer.strip()}",
+        hint="`kaenv3 -l` on the frontend lists the images.",
+    )
 
 
 def deployed_since(shell: Shell, moment: datetime) -> set[str]:
@@ -59,12 +73,9 @@ def deploy(
     )
     if done.returncode:
         cause = "\n".join((done.stdout + done.stderr).strip().splitlines()[-10:])
-        if done.returncode == _UNKNOWN_ENVIRONMENT:
-            raise InputError(
-                f"Kadeploy cannot use the image {image}: {cause}",
-                hint="`kaenv3 -l` on the frontend lists the images.",
-            )
-        raise ProvisionError(f"kadeploy3 failed on {shell.name}: {cause}")
+        raise image_refusal_in(cause, image) or ProvisionError(
+            f"kadeploy3 failed on {shell.name}: {cause}"
+        )
     log, _, good = done.stdout.rpartition(_GOOD)
     reasons = dict(re.findall(r"^(\S+) \((.+)\)$", log, re.MULTILINE))
     return {
