@@ -24,4 +24,5 @@ build_ignore:
   - examples
   - molecule
   - pyproject.toml
+  - schemas
   - tests

@@ -1,4 +1,4 @@
-"""Rewrite what follows from the roles' argument specifications. With --check, only compare."""
+"""Rewrite what follows from the roles' specifications and the models. With --check, compare."""
 
 import json
 import re
@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 import yaml
+
+from provision.formats import KINDS, file_schema
 
 ROOT = Path(__file__).resolve().parent.parent
 PRODUCTS = ("hadoop", "spark", "cassandra")
@@ -61,6 +63,8 @@ def generated() -> dict[Path, str]:
         for role, sources in shared.items()
     }
     tables = [table("common", "All roles"), *(table(role, f"`{role}`") for role in shared)]
+    for kind in KINDS:
+        files[ROOT / f"schemas/{kind}.schema.json"] = json.dumps(file_schema(kind), indent=2) + "\n"
     return {**files, ROOT / "docs/role-variables.md": HEAD + "".join(tables)}
 
 

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/cluster.schema.json
 # Three imaged nodes in a VLAN of the test lab:
 #   make lab && tests/lab/enter .venv/bin/provision up examples/lab.yml
 name: lab

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/cluster.schema.json
 # Three nodes on this machine, with everything built from Maven Central and PyPI.
 name: local
 

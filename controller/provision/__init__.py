@@ -9,10 +9,23 @@ from provision.progress import Progress
 if TYPE_CHECKING:
     from provision.cluster import Cluster
     from provision.experiments import Sweep
+    from provision.formats import file_schema
 
-__all__ = ["Cluster", "InputError", "Progress", "ProvisionError", "ShortfallError", "Sweep"]
+__all__ = [
+    "Cluster",
+    "InputError",
+    "Progress",
+    "ProvisionError",
+    "ShortfallError",
+    "Sweep",
+    "file_schema",
+]
 
-_MODULES = {"Cluster": "provision.cluster", "Sweep": "provision.experiments"}
+_MODULES = {
+    "Cluster": "provision.cluster",
+    "Sweep": "provision.experiments",
+    "file_schema": "provision.formats",
+}
 
 
 def __getattr__(name: str) -> Any:

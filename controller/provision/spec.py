@@ -17,15 +17,21 @@ from provision.services import Services
 
 class Spec(Model):
     name: Label
+    """The same name is the same cluster."""
     provider: AnyProviderSpec = LocalSpec()
+    """Where the nodes come from. Omitted, they all run on this machine."""
     resources: Annotated[Resources, Field(min_length=1)]
+    """Node role → how many nodes, or which. Each node role becomes an inventory group."""
     role_distribution: Annotated[str, one_of("strict", "best_effort")] = "strict"
+    """`strict` needs every count. `best_effort` goes on with each node role's `min`."""
     services: Services = Services()
-    # Who may reach the services, besides the cluster's nodes and this machine.
+    """What to install. Omitted, `up` gives bare nodes and an inventory."""
     allow: Annotated[
         tuple[Annotated[str, AfterValidator(admission.checked)], ...], BeforeValidator(as_list)
     ] = ()
+    """Addresses, networks or names that may reach the services, besides the nodes and you."""
     playbooks: Annotated[tuple[File, ...], BeforeValidator(as_list)] = ()
+    """Ansible playbooks of your own, run last on the same inventory at every `up`."""
 
     @model_validator(mode="after")
     def _groups_are_unambiguous(self) -> Self:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=cluster.schema.json
 # `provision up` makes the cluster match this file, and `provision down` gives it back.
 name: my-cluster
 

@@ -43,7 +43,7 @@ TASKS = {
     ],
     "Look inside": [operate.logs, work.tunnel, work.collect],
     "Run experiments": [sweep.sweep],
-    "Connect other tools": [life.inventory, work.credentials, completion],
+    "Connect other tools": [life.inventory, work.credentials, prepare.schema, completion],
 }
 
 

@@ -1,7 +1,9 @@
 """The commands that come before `up`."""
 
+import json
 import shlex
 import sys
+from contextlib import suppress
 from importlib import resources
 from pathlib import Path
 
@@ -17,6 +19,8 @@ from provision.errors import InputError, ShortfallError
 def init(file: Path) -> None:
     """Write a commented cluster file to start from.
 
+    Its JSON Schema goes beside it, so that editors complete and check the keys.
+
     $ provision init
     $ provision init big.yml
     """
@@ -24,8 +28,34 @@ def init(file: Path) -> None:
         with file.open("xb") as new:
             new.write(resources.files(__package__).joinpath("cluster.yml").read_bytes())
     except FileExistsError:
-        raise InputError(f"{file} exists already", hint="Name another file.") from None
-    click.echo(f"Wrote {file}. Next: provision up {shlex.quote(str(file))}", err=True)
+        raise InputError(f"{file} exists already", hint="Edit it, or name another file.") from None
+    except OSError as error:
+        hint = "Name a file in a folder that you can write to."
+        raise InputError(f"cannot write {file}: {error.strerror}", hint=hint) from None
+    for_editors = file.with_name("cluster.schema.json")
+    with suppress(FileExistsError), for_editors.open("x") as new_schema:
+        click.echo(_schema_text("cluster"), new_schema)
+    click.echo(f"Wrote {file}. Editors find its keys in {for_editors}.", err=True)
+    click.echo(f"Next: edit it, then `provision up {shlex.quote(str(file))}`.", err=True)
+
+
+@click.command(cls=Command)
+@click.argument("kind", metavar="[cluster|sweep]", default="cluster")
+def schema(kind: str) -> None:
+    """Print a file's JSON Schema, for editors.
+
+    An editor finds it by a comment in the file: `# yaml-language-server: $schema=PATH`.
+
+    $ provision schema > cluster.schema.json
+    $ provision schema sweep > sweep.schema.json
+    """
+    click.echo(_schema_text(kind))
+
+
+def _schema_text(kind: str) -> str:
+    from provision.formats import file_schema
+
+    return json.dumps(file_schema(kind), indent=2)
 
 
 @click.command(cls=Command)

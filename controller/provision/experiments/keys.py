@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
 from provision.experiments import templates
 from provision.experiments.parameters import Axes, count, name_problem, names_of, read_axes
 from provision.schema import Location, Model, refuse_all, suggest
 from provision.schema.times import Duration
-from provision.schema.values import File, Label, as_list, one_of, one_or_more
+from provision.schema.values import File, Label, Word, as_list, one_of, one_or_more
 
 MOST_RUNS = 1_000_000
 FAULTS = ("kill", "stop", "restart")
@@ -42,31 +42,39 @@ def _pattern(text: str) -> str:
     return text
 
 
-Command = Annotated[Any, AfterValidator(_command)]
-OptionalCommand = Annotated[Any, AfterValidator(lambda v: None if v is None else _command(v))]
-On = Annotated[str | None, BeforeValidator(_roles)]
+Command = Annotated[Any, PlainValidator(_command, tuple[Word, ...])]
+OptionalCommand = Annotated[
+    Any, PlainValidator(lambda v: None if v is None else _command(v), tuple[Word, ...])
+]
+On = Annotated[str | None, BeforeValidator(_roles, tuple[str, ...])]
 Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Count = Annotated[int, Field(ge=0, le=MOST_RUNS)]
 
 
 class Step(Model):
-    run: Command
-    on: On = None
-    user: str | None = None
-    timeout: str | None = None
+    short_for = "run"
 
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_command(cls, value: Any) -> Any:
-        return value if isinstance(value, dict) else {"run": value}
+    run: Command
+    """The command. A list is arguments, and text goes to `sh`."""
+    on: On = None
+    """Node roles, or `all`. Default: the master."""
+    user: str | None = None
+    """The account on the nodes. Default: that of the daemons."""
+    timeout: str | None = None
+    """A time such as 60s or 20m, after which it is ended."""
 
 
 class DatasetKeys(Model):
     path: str | None = None
+    """A file or folder on this machine."""
     size: str | None = None
+    """How much of `path` to take, such as 500MB or 2GiB."""
     prepare: OptionalCommand = None
+    """`unpack`, or a command to run on each node's share of the files."""
     generate: OptionalCommand = None
+    """A command that makes the data, in place of `path`."""
     on: On = None
+    """The node roles that get the files, or run `generate`."""
 
     @model_validator(mode="after")
     def _of_one_kind(self) -> Self:
@@ -83,10 +91,15 @@ def _dataset(value: Any) -> DatasetKeys | str | None:
 
 class FaultKeys(Model):
     at: str
+    """How long after the run's start, such as 60s."""
     kill: str | None = None
+    """The service or daemon to kill."""
     stop: str | None = None
+    """The service or daemon to stop."""
     restart: str | None = None
+    """The service or daemon to restart."""
     on: On = None
+    """Node roles. The fault strikes the last of their nodes that has the daemon."""
 
     @model_validator(mode="after")
     def _one_action(self) -> Self:
@@ -97,8 +110,11 @@ class FaultKeys(Model):
 
 class LinkKeys(Model):
     between: Texts
+    """Two node roles, or one twice."""
     delay: str | None = None
+    """In each direction, such as 20ms."""
     rate: str | None = None
+    """In each direction, such as 100mbit."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -110,55 +126,85 @@ class LinkKeys(Model):
 
 
 class Metric(Model):
-    pattern: Annotated[str, AfterValidator(_pattern)]
-    combine: Annotated[str, one_of("sum", "mean", "min", "max")] | None = None
+    short_for = "pattern"
 
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_pattern(cls, value: Any) -> Any:
-        return {"pattern": value} if isinstance(value, str) else value
+    pattern: Annotated[str, AfterValidator(_pattern)]
+    """A regular expression. Its one group, or else the whole match, is the value."""
+    combine: Annotated[str, one_of("sum", "mean", "min", "max")] | None = None
+    """How to make one number from those of all the nodes of `on`."""
 
 
 class BuildKeys(Model):
     files: Texts = ()
+    """The sources: files, folders or patterns."""
     run: Command
+    """The command that compiles. A list is arguments, and text goes to `sh`."""
     outputs: Annotated[tuple[str, ...], BeforeValidator(one_or_more)]
+    """What it makes, which joins every run's `files`."""
     user: str | None = None
-    walltime: Duration = 1800
+    """The account on the nodes. Default: that of the daemons."""
+    walltime: Duration = Field("30m")  # type: ignore[assignment]
+    """How long to hold the node that builds."""
 
 
 Steps = Annotated[tuple[Step, ...], BeforeValidator(as_list)]
-Exclusion = Annotated[dict[str, Texts], Field(min_length=1)]
+Exclusion = Annotated[
+    dict[str, Annotated[tuple[Word, ...], BeforeValidator(as_list)]], Field(min_length=1)
+]
 
 
 class SweepSpec(Model):
     name: Label
+    """Names the results."""
     cluster: File = Field("cluster.yml")  # type: ignore[assignment]
-    parameters: Annotated[Any, AfterValidator(read_axes)] = None
+    """The cluster file."""
+    parameters: Annotated[Any, PlainValidator(read_axes, dict[str, Any])] = None
+    """Name → values. Every combination is run; a mapping's values carry axes of their own."""
     exclude: Annotated[tuple[Exclusion, ...], BeforeValidator(as_list)] = ()
+    """A combination is left out if it fits every key of one entry."""
     repeat: Annotated[Count, Field(ge=1)] = 1
+    """How many runs of each combination."""
     warmup: Count = 0
+    """Unrecorded runs, before a combination's first and after each restart or load."""
     retries: Count = 0
+    """Further attempts at a run that fails."""
     shuffle: int | None = None
+    """A seed for a random order."""
     renew: bool = False
+    """Whether to reserve again when the walltime is up."""
     configure: dict[str, Any] = Field(default_factory=dict)
-    # Its keys, or the name of one of `datasets`.
-    dataset: Annotated[Any, AfterValidator(_dataset)] = None
+    """Keys of the cluster file, laid over it for each combination."""
+    dataset: Annotated[Any, PlainValidator(_dataset, DatasetKeys | str)] = None
+    """The data to load before the runs, or the name of one of `datasets`."""
     datasets: dict[str, DatasetKeys] = Field(default_factory=dict)
+    """Name → data. The names are a parameter called `dataset`."""
     reset: Annotated[str, one_of("dataset", "run", "never")] = "dataset"
+    """Wipe the services before each `dataset`, before each `run`, or `never`."""
     before: Steps = ()
+    """Steps before each run, which are not timed."""
     # A program may give a function instead.
     run: OptionalCommand = None
+    """The timed command. A list is arguments, and text goes to `sh`."""
     after: Steps = ()
+    """Steps after each run, also one that failed, which are not timed."""
     on: On = None
+    """Where `run` runs: node roles, or `all`. Default: the master."""
     user: str | None = None
+    """The account on the nodes. Default: that of the daemons."""
     files: Texts = ()
+    """Files, folders or patterns for each working folder."""
     outputs: Texts = ()
+    """Patterns in the working folders, to bring home."""
     faults: Annotated[tuple[FaultKeys, ...], BeforeValidator(as_list)] = ()
+    """Daemons to kill, stop or restart during each run."""
     network: Annotated[tuple[LinkKeys, ...], BeforeValidator(as_list)] = ()
+    """Links to slow down during each run."""
     timeout: str | None = None
+    """A time such as 60s or 20m, after which a run is ended."""
     metrics: dict[str, Metric] = Field(default_factory=dict)
+    """Name → a pattern that finds its value in the run's output."""
     build: BuildKeys | None = None
+    """What to compile first."""
 
     @property
     def axes(self) -> Axes:

@@ -76,34 +76,42 @@ def _kept_unless_said(disks: Any) -> Any:
     return disks if isinstance(disks, dict) else dict.fromkeys(map(str, as_list(disks)), "keep")
 
 
-Disks = Annotated[
-    dict[
-        Annotated[
-            str, matching(r"disk[1-9]\d*", "should be disk1, disk2, …; disk0 is the system's")
-        ],
-        Annotated[str, one_of("keep", "format")],
-    ],
-    BeforeValidator(_kept_unless_said),
+_Disk = Annotated[
+    str, matching(r"disk[1-9]\d*", "should be disk1, disk2, …; disk0 is the system's")
 ]
+_Uses = dict[_Disk, Annotated[str, one_of("keep", "format")]]
+Disks = Annotated[_Uses, BeforeValidator(_kept_unless_said, _Uses | tuple[_Disk, ...])]
 
 
 class Demand(Model):
-    # Exactly one of these two is set.
+    short_for = "count"
+
     count: Annotated[int, Field(ge=1, le=MOST_NODES)] | None = None
+    """How many hosts to ask for. Default: all of `nodes`."""
     cores: Annotated[int, Field(ge=1, le=MOST_CORES)] | None = None
-    # In the same unit.
+    """How many cores to ask for, in place of `count`."""
     min: Annotated[int, Field(ge=0)] = 1
+    """The fewest hosts, or cores, that will do under `best_effort`."""
     spare: Annotated[int, Field(ge=0, le=MOST_NODES)] = 0
+    """Further hosts to reserve, which stand in for those that fail."""
     site: Label | None = None
+    """A testbed's site, or that of `ssh` hosts."""
     cluster: Label | None = None
+    """The hardware: one of `provision hardware`'s clusters, or that of `ssh` hosts."""
     nodes: Annotated[tuple[str, ...], BeforeValidator(as_list), AfterValidator(_host_names)] = ()
+    """The hosts to choose among: names, or ranges such as nova-[1:4]."""
     filter: Annotated[str, AfterValidator(_enclosable)] | None = None
+    """A condition on OAR's properties, such as memnode >= 131072."""
     disks: Disks = Field(default_factory=dict)
+    """Disks to reserve for the data: disk → `keep`, or `format`, which erases it."""
     topology: Annotated[str, one_of(*TOPOLOGIES)] = "arbitrary"
-    # In microseconds.
+    """Which hosts to prefer."""
     threshold: Annotated[int, Field(ge=0)] | None = None
+    """The greatest distance under `threshold_proximity`, in microseconds."""
     linkage: Annotated[str, one_of("max", "avg", "min")] = "max"
+    """Whether two groups are as far apart as their farthest, average or nearest hosts."""
     near: str | None = None
+    """The node role around whose nodes these are chosen."""
 
     @property
     def asked(self) -> int:
@@ -134,8 +142,6 @@ class Demand(Model):
     @model_validator(mode="before")
     @classmethod
     def _with_count(cls, value: Any) -> Any:
-        if isinstance(value, str | int):
-            return {"count": value}
         if isinstance(value, dict) and value.get("count") is None and value.get("cores") is None:
             # What is wrong with `nodes` is said when its own turn comes.
             with suppress(ValueError, TypeError):

@@ -225,6 +225,8 @@ RemoteFolder = Annotated[str, AfterValidator(_remote_folder)]
 
 
 class ProviderSpec(Model):
+    short_for = "type"
+
     type: str
     base_dir: str | None = None
 

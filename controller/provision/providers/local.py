@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WithJsonSchema
 
 from provision import paths
 from provision.collection import PATH_CHARACTERS, machine
@@ -48,10 +48,16 @@ def _folder(path: str, info: ValidationInfo) -> str:
 
 class LocalSpec(ProviderSpec):
     type: Literal["local"] = "local"
+    """`local`: every node runs on this machine, as you."""
     base_dir: Annotated[str, AfterValidator(_folder)] | None = None
-    # For each node. By default they share the machine.
-    memory: Annotated[int, BeforeValidator(_mebibytes), Field(gt=0)] | None = None
+    """The folder on the nodes for installs, settings, data and logs."""
+    memory: (
+        Annotated[int, BeforeValidator(_mebibytes), Field(gt=0), WithJsonSchema({"type": "string"})]
+        | None
+    ) = None
+    """For each node, such as 4G. Default: a share of the machine."""
     cores: Annotated[int, Field(gt=0)] | None = None
+    """For each node. Default: a share of the machine."""
 
     def open(self, order: Order) -> Provider:
         return Local(self, order)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from provision.nodes import Host
 from provision.placement import DistanceSource
@@ -32,28 +32,37 @@ def _few(entries: Any) -> Any:
 
 
 class HostEntry(Model):
+    short_for = "host"
+
     host: Annotated[str, AfterValidator(_destinations)]
+    """HOST, USER@HOST:PORT, or a range such as node-[1:8]."""
     address: Annotated[str, matching(r"[A-Za-z0-9.-]+", "should be a name or address")] | None = (
         None
     )
+    """The name or address by which the other nodes reach it."""
     site: Label | None = None
+    """Its site, for `resources` and as Cassandra's data centre."""
     cluster: Label | None = None
+    """Its kind of hardware, for `resources`."""
     switch: Label | None = None
+    """Its switch, for proximity and as its rack."""
     cores: Annotated[int, Field(ge=1, le=MOST_CORES)] | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_text(cls, value: Any) -> Any:
-        return {"host": value} if isinstance(value, str) else value
+    """How many cores it has. Default: `up` asks it."""
 
 
 class SshSpec(ProviderSpec):
     type: Literal["ssh"]
+    """`ssh`: machines that you already have."""
     hosts: Annotated[tuple[HostEntry, ...], BeforeValidator(_few)]
+    """The machines to choose among."""
     user: Annotated[str, matching(r"\w[\w.@-]*", "is not a login name")] | None = None
+    """The account that logs in. Default: as your SSH configuration says."""
     key: File | None = None
+    """Your private SSH key. Default: your usual identity."""
     base_dir: RemoteFolder | None = None
+    """The folder on the nodes for installs, settings, data and logs."""
     distances: DistanceSource | None = None
+    """`measure`, or a CSV file of host,host,microseconds. Default: by switch, cluster and site."""
 
     @field_validator("hosts")
     @classmethod

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 from pydantic_core import ErrorDetails, InitErrorDetails
@@ -61,13 +61,19 @@ class _Stray:
 
 
 class Model(BaseModel):
+    """The docstring below a field is what editors show of its key."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
+    # The key that a value stands for when it is typed in place of the mapping.
+    short_for: ClassVar[str | None] = None
 
     @model_validator(mode="before")
     @classmethod
     def _tidy(cls, data: Any) -> Any:
         if data is None:
             return {}
+        if cls.short_for and isinstance(data, str | int | list | tuple):
+            return {cls.short_for: data}
         if not isinstance(data, dict):
             return data
         known = cls.model_fields

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import product
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
 LONGEST_HOURS = 1000
 
@@ -69,5 +69,11 @@ def _readings(text: str) -> set[datetime]:
     return found
 
 
-Duration = Annotated[int, BeforeValidator(seconds)]
-Start = Annotated[str, AfterValidator(_start)]
+Duration = Annotated[
+    int,
+    BeforeValidator(seconds),
+    WithJsonSchema({"type": ["string", "integer"], "pattern": r"^ *\d"}),
+]
+Start = Annotated[
+    str, AfterValidator(_start), WithJsonSchema({"type": "string", "examples": ["now", "earliest"]})
+]

@@ -3,36 +3,64 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    ValidationInfo,
+    WithJsonSchema,
+)
+from pydantic_core import CoreSchema
 
 from provision.collection import releases, unknown, wheels
 from provision.schema.document import Unquoted
+from provision.schema.json_schema import TEXT, Schema, words
 from provision.schema.model import context_of
 
 
-def matching(pattern: str, rule: str) -> AfterValidator:
+@dataclass(frozen=True, eq=False)
+class _Rule:
+    """A validator, with what it means for the value's JSON Schema."""
+
+    validator: BeforeValidator | AfterValidator
+    tell: Callable[[Schema], Schema]
+
+    def __get_pydantic_core_schema__(
+        self, source: Any, handler: GetCoreSchemaHandler
+    ) -> CoreSchema:
+        return self.validator.__get_pydantic_core_schema__(source, handler)
+
+    def __get_pydantic_json_schema__(
+        self, core: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> Schema:
+        return self.tell(handler(core))
+
+
+def matching(pattern: str, rule: str) -> _Rule:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text, re.ASCII):
             raise ValueError(f"{text!r} {rule}")
         return text
 
-    return AfterValidator(check)
+    return _Rule(AfterValidator(check), lambda text: text | {"pattern": f"^({pattern})$"})
 
 
-def one_of(*words: str) -> BeforeValidator:
+def one_of(*known: str) -> _Rule:
     """One of some fixed words, in any letter case."""
 
     def check(word: Any) -> str:
-        if str(word).lower() not in words:
-            raise ValueError(unknown("value", str(word), words))
+        if str(word).lower() not in known:
+            raise ValueError(unknown("value", str(word), known))
         return str(word).lower()
 
-    return BeforeValidator(check)
+    return _Rule(BeforeValidator(check), lambda _: words(known))
 
 
 def as_list(value: Any) -> Any:
@@ -72,19 +100,19 @@ def existing_file(path: str | Path, info: ValidationInfo) -> Path:
     return found
 
 
-def source_of(*words: str) -> AfterValidator:
+def source_of(*known: str) -> _Rule:
     """One of some fixed words, a URL, or the path of a file."""
 
     def check(text: str, info: ValidationInfo) -> str:
-        if text.lower() in words:
+        if text.lower() in known:
             return text.lower()
         if is_url(text):
             return text
         if text.isalpha() and not beside_file(text, info).exists():
-            raise ValueError(unknown("source", text, [*words, "a path", "a URL"]))
+            raise ValueError(unknown("source", text, [*known, "a path", "a URL"]))
         return str(existing_file(text, info))
 
-    return AfterValidator(check)
+    return _Rule(AfterValidator(check), lambda text: text | {"examples": list(known)})
 
 
 def _package(text: str, info: ValidationInfo) -> str:
@@ -112,7 +140,9 @@ def as_typed(value: Any) -> Any:
     return str(value)
 
 
-File = Annotated[Path, AfterValidator(existing_file)]
+File = Annotated[Path, AfterValidator(existing_file), WithJsonSchema({"type": TEXT})]
+# Text that may well be `true`.
+Word = Annotated[str, WithJsonSchema({"type": [*TEXT, "boolean"]})]
 Checksum = Annotated[str, AfterValidator(releases.checksum)]
 Setting = Annotated[Any, AfterValidator(as_typed)]
 Packages = Annotated[tuple[Annotated[str, AfterValidator(_package)], ...], BeforeValidator(as_list)]

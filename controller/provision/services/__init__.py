@@ -24,10 +24,15 @@ class Services(Model):
     """The roles run in this order."""
 
     java: Java | None = None
+    """A JDK on every node. The other services get one that suits them without this."""
     cassandra: Cassandra | None = None
+    """A Cassandra ring."""
     hadoop: Hadoop | None = None
+    """HDFS, YARN and MapReduce."""
     spark: Spark | None = None
+    """Spark, standalone or on YARN."""
     mpi: Mpi | None = None
+    """Open MPI."""
 
     @model_validator(mode="before")
     @classmethod

@@ -44,9 +44,11 @@ class Java(Service):
     name = "java"
 
     version: JavaVersion | None = None
-    # None follows the service that needs it: conda-forge's under `registry`, else Temurin.
+    """A major version, such as 17. It binds every service that has no `java` of its own."""
     source: Annotated[str, source_of("temurin", "registry")] | None = None
+    """`temurin`, `registry` (conda-forge), a path or a URL. Default: by the other services'."""
     checksum: Checksum | None = None
+    """sha256:HEX or sha512:HEX of the archive."""
 
     @field_validator("checksum")
     @classmethod

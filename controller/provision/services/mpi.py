@@ -43,9 +43,13 @@ class Mpi(Service):
     offers = ("machinefile",)
 
     master: NodeRoles = ("master",)
+    """The node role whose first node runs `mpirun`."""
     workers: NodeRoles = ("worker",)
+    """The node roles that run the ranks."""
     compilers: bool = True
+    """Whether the master gets `mpicc` and `make`."""
     config: dict[str, Setting] = {}  # noqa: RUF012 (pydantic copies it)
+    """MCA parameter → value, for every job."""
 
     @field_validator("config")
     @classmethod

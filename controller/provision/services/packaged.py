@@ -5,12 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import ValidationInfo, field_validator
+from pydantic import GetJsonSchemaHandler, ValidationInfo, field_validator
+from pydantic_core import CoreSchema
 
 from provision import archives
 from provision.collection import VERSION, Series, catalog, launching, own_files, properties
 from provision.schema import context_of, refuse_all
-from provision.schema.values import Checksum, Setting, beside_file, matching, source_of
+from provision.schema.json_schema import Schema
+from provision.schema.values import Checksum, Setting, Word, beside_file, matching, source_of
 from provision.services.base import NodeRoles, Service
 from provision.services.java import JavaVersion, major
 
@@ -30,17 +32,45 @@ class Packaged(Service):
     secret_variable: ClassVar[str | None] = None
 
     source: Annotated[str, source_of(*_RELEASES)] = "apache"
-    # None takes the version of the user's own archive.
+    """`apache`, `registry` (Maven Central and PyPI), or the path or URL of your own archive."""
     version: Version | None = None
+    """A release, or a series such as 3.5. Default: the latest known, or your own archive's."""
     mirror: Mirror | None = None
+    """A URL that replaces Apache's download sites."""
     checksum: Checksum | None = None
+    """sha256:HEX or sha512:HEX of the archive."""
     java: JavaVersion | None = None
+    """The major version of Java for this service alone."""
     secure: bool = True
+    """Whether the service asks who is calling."""
     clients: NodeRoles | None = None
+    """The node roles that get its tools and settings, but no daemon."""
     config: Config = {}  # noqa: RUF012 (pydantic copies it)
+    """Settings file, less its extension → key → value. It wins over the defaults."""
     files: dict[str, str] = {}  # noqa: RUF012
-    env: dict[str, str] = {}  # noqa: RUF012
+    """Settings file → the path of your own, which replaces it."""
+    env: dict[str, Word] = {}  # noqa: RUF012
+    """Variable → text, for the daemons' environment."""
     jvm_options: tuple[str, ...] = ()
+    """Further options for the daemons' JVMs."""
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, core: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> Schema:
+        """Lets editors offer the product's settings files."""
+        schema, files = handler(core), catalog()[cls.name].files
+        config = handler.resolve_ref_schema(schema)["properties"]["config"]
+        config["properties"] = {
+            name: {
+                "description": f"Key → value, for {name}.{file.extension}.",
+                "type": ["object", "null"],
+            }
+            for name, file in files.items()
+            if file.syntax != "markup"
+        }
+        config["additionalProperties"] = False
+        return schema
 
     @field_validator("clients", mode="before")
     @classmethod

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../../schemas/cluster.schema.json
 name: outage
 provider: {memory: 2G}
 resources: {db: 3, client: 2}

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../../schemas/sweep.schema.json
 # Two builds of Cassandra take writes from two clients while one of three nodes is killed.
 name: outage
 cluster: cluster.yml

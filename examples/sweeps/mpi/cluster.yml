@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../../schemas/cluster.schema.json
 # In the test lab, as installing Open MPI takes root:
 #   make lab && tests/lab/enter .venv/bin/provision sweep run examples/sweeps/mpi/sweep.yml
 name: pi

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../../schemas/sweep.schema.json
 # An MPI program, compiled once for each optimisation and run with more and more ranks.
 name: pi
 cluster: cluster.yml

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../../schemas/sweep.schema.json
 # One Spark job over a setting of the cluster's.
 name: shuffle
 cluster: cluster.yml

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../../schemas/sweep.schema.json
 # TeraSort over the size of its input and the number of workers.
 name: terasort
 cluster: cluster.yml

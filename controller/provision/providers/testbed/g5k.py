@@ -48,12 +48,17 @@ _METERS = ("wattmetre_power_watt", "bmc_node_power_watt")
 
 class G5kSpec(TestbedSpec):
     type: Literal["g5k"]
+    """`g5k`: Grid'5000, through its API."""
     site: Label
+    """The site of the node roles that name none, such as rennes."""
     api: Annotated[str, matching(r"https?://[\w.:-]+(/\S*)?", "should be an https URL")] | None = (
         None
     )
+    """The API's root, which gets your password. Default: https://api.grid5000.fr/stable."""
     credentials: File | None = None
+    """A file with `username` and `password`. Default: ~/.python-grid5000.yaml."""
     gateway: Destination | None = None
+    """The SSH destination on the way to the nodes, or `none`. Default: by `api`."""
 
     @field_validator("image")
     @classmethod

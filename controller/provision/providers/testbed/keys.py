@@ -48,27 +48,46 @@ class Network(Model):
     """A secondary interface of every node, in a VLAN of its own."""
 
     interface: Annotated[str, matching(r"eth\d+", "should be a device such as eth1")] = "eth1"
+    """The device, as the testbed calls it."""
     os_name: Label | None = None
+    """The device's name on the node, if that differs."""
     vlan: Vlan = "routed"
+    """The kind of VLAN that it joins."""
 
 
 class TestbedSpec(ProviderSpec):
-    walltime: Duration = 3600
+    walltime: Duration = Field("1h")  # type: ignore[assignment]
+    """How long to hold the nodes: 2h, 90m, 1h30m, or OAR's 2, 2:00 and 1:30:00, hours first."""
     start: Start = "now"
+    """`now` joins the queue. `earliest`, or a date such as 2027-01-15 19:00, books ahead."""
     job: Annotated[int, Field(ge=1)] | None = None
+    """The id of a job that you made, to use in place of a new one."""
     queue: Label | None = None
+    """OAR's queue, as `oarsub -q`."""
     project: Label | None = None
+    """OAR's project, as `oarsub --project`."""
     types: Annotated[tuple[JobType, ...], BeforeValidator(as_list)] = ()
+    """OAR's job types, as `oarsub -t`."""
     usage_policy: bool = True
+    """Whether to warn of Grid'5000's usage policy."""
     site_cache: bool = True
+    """Whether archives stay on the site for later clusters."""
     image: Annotated[str, AfterValidator(_image)] | None = None
+    """A Kadeploy environment: a name, a URL or a file. Omitted, the nodes are used as they are."""
     sudo: bool = False
+    """Whether to take root with `sudo-g5k`, where there is no `image`."""
     vlan: Vlan | None = None
+    """The kind of VLAN for the primary interface. Needs an `image`."""
     networks: dict[Label, Network] = Field(default_factory=dict)
+    """Name → a secondary interface, in a VLAN of its own."""
     service_network: Label | None = None
+    """The one of `networks` that the services use. Default: the primary interface."""
     distances: DistanceSource | None = None
+    """`measure`, or a CSV file of host,host,microseconds. Default: by switch, cluster and site."""
     key: File | None = None
+    """Your private SSH key. Default: your usual identity."""
     base_dir: RemoteFolder | None = None
+    """The folder on the nodes for installs, settings, data and logs."""
 
     @property
     @abstractmethod

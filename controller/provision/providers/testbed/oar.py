@@ -36,9 +36,11 @@ _OWN_JOBS = 'oarstat --format 2 -f -J -u "$(id -un)"'
 
 class OarSpec(TestbedSpec):
     type: Literal["oar"]
+    """`oar`: a testbed, through the commands on its frontend."""
     frontend: Destination | None = None
-    # The name of the frontend's own site.
+    """An SSH destination, such as me@rennes.g5k. Omit it on the frontend itself."""
     site: Label | None = None
+    """The name of the frontend's own site."""
 
     @property
     def place(self) -> Mapping[str, object]:

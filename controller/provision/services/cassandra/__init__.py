@@ -33,6 +33,7 @@ class Cassandra(Packaged):
     offers = ("cassandra_hosts", "cassandra_port", "cassandra_username", "cassandra_password")
 
     nodes: NodeRoles = ("worker",)
+    """The node roles that make up the ring."""
 
     @property
     def group_roles(self) -> Mapping[str, Sequence[str]]:

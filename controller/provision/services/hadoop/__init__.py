@@ -64,7 +64,9 @@ class Hadoop(Packaged):
     offers = ("hdfs_url", "namenode_web", "resourcemanager_web")
 
     master: NodeRoles = ("master",)
+    """The node role whose first node runs the NameNode and the ResourceManager."""
     workers: NodeRoles = ("worker",)
+    """The node roles that run DataNodes and NodeManagers."""
 
     @property
     def group_roles(self) -> Mapping[str, Sequence[str]]:

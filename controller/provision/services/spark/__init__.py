@@ -67,11 +67,15 @@ class Spark(Packaged):
     offers = ("spark_master",)
 
     mode: Annotated[str, one_of("standalone", "yarn")] = "standalone"
+    """`standalone` has its own master and workers. `yarn` runs on Hadoop's."""
     master: NodeRoles = ("master",)
+    """The node role whose first node runs the master and the history server."""
     workers: NodeRoles = ("worker",)
-    # Whether jobs get the Cassandra connector, where there is a ring and one for this Spark.
+    """The node roles that run executors."""
     connector: bool = True
+    """Whether jobs get Cassandra's connector, where there is a ring and one for this Spark."""
     python_packages: Packages = ()
+    """Requirements, and paths of wheels, that jobs can import."""
 
     @model_validator(mode="before")
     @classmethod

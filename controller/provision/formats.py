@@ -1,0 +1,31 @@
+"""The JSON Schemas of the files that people write, for their editors."""
+
+from provision.errors import InputError
+from provision.experiments.keys import SweepSpec
+from provision.schema import unknown
+from provision.schema.json_schema import Schema, json_schema, templated
+from provision.spec import Spec
+
+
+def _cluster() -> Schema:
+    return json_schema(Spec, "A cluster file of provision")
+
+
+def _sweep() -> Schema:
+    sweep, cluster = json_schema(SweepSpec, "A sweep file of provision"), templated(_cluster())
+    # The cluster keeps its name.
+    del cluster["properties"]["name"]
+    sweep["$defs"] |= cluster["$defs"]
+    keys = {"properties": cluster["properties"], "additionalProperties": False}
+    sweep["properties"]["configure"] |= keys
+    return sweep
+
+
+KINDS = {"cluster": _cluster, "sweep": _sweep}
+
+
+def file_schema(kind: str = "cluster") -> Schema:
+    """The JSON Schema of a kind of file. It knows keys and forms, but not how they combine."""
+    if kind not in KINDS:
+        raise InputError(unknown("kind of file", kind, KINDS))
+    return KINDS[kind]()

@@ -1,0 +1,22 @@
+"""What an editor makes of a file: YAML 1.2, where `on` is a word, held against our schema."""
+
+import json
+from functools import cache
+
+from jsonschema import Draft7Validator
+from ruamel.yaml import YAML
+
+from provision import file_schema
+
+
+def as_data(text):
+    return json.loads(json.dumps(YAML(typ="safe").load(text), default=str))
+
+
+@cache
+def validator(kind):
+    return Draft7Validator(file_schema(kind))
+
+
+def complaints(kind, text):
+    return [error.message for error in validator(kind).iter_errors(as_data(text))]
