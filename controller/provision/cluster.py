@@ -29,8 +29,9 @@ from provision.providers.testbed.hardware import HardwareCluster
 from provision.providers.testbed.jobs import Extension
 from provision.schema.times import seconds
 from provision.spec import Spec, read_spec
-from provision.state import DamagedError, State
+from provision.state import State
 from provision.station import Loan, Station, open_station
+from provision.stored import DamagedError
 from provision.tenancy import Tenancy
 
 NEAR_END_SECONDS = 15 * 60

@@ -9,7 +9,8 @@ from provision.errors import InputError, ProvisionError
 from provision.progress import Progress
 from provision.schema import unknown
 from provision.schema.document import Document
-from provision.state import DamagedError, State, Store
+from provision.state import State, Store
+from provision.stored import DamagedError
 
 DEFAULT_FILE = "cluster.yml"
 _IF_LOST = "If its record was lost, `provision list --remote FILE` finds its job."

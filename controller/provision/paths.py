@@ -32,6 +32,12 @@ def cache() -> Path:
     return _chosen("PROVISION_CACHE", platformdirs.user_cache_path("provision"))
 
 
+def stamp(file: Path) -> str:
+    """Changes when the file does, and costs no read."""
+    status = file.stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
 def write_atomically(path: Path, content: str | bytes, *, mode: int = 0o600) -> None:
     """Readers see the old content or the new, also after a crash."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,5 @@
 """What a cluster holds, on disk. It is written before the effect that it describes."""
 
-import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +11,7 @@ from typing import Literal
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict
 
-from provision import paths
+from provision import paths, stored
 from provision.archives import Archive
 from provision.errors import ProvisionError, UnwritableError
 from provision.layout import Layout
@@ -22,10 +21,10 @@ from provision.providers import Reservation
 from provision.spec import Spec
 
 FORMAT = 1
-
-
-class DamagedError(ProvisionError):
-    """A cluster's record is there, but is not one."""
+_IF_DAMAGED = (
+    "Remove it, and `provision up FILE` takes the cluster up again. "
+    "On a testbed, `provision down FILE` frees its job."
+)
 
 
 @dataclass(frozen=True)
@@ -95,22 +94,11 @@ class Store:
 
     def read(self) -> State | None:
         try:
-            data = json.loads(self._file.read_bytes())
-            if data["format"] > FORMAT:
-                raise ProvisionError(
-                    f"{self._file} was written by a newer provision", hint="Upgrade provision."
-                )
-            return State.model_validate(data)
+            return stored.read(State, self._file, if_damaged=_IF_DAMAGED)
         except FileNotFoundError:
             return None
         except OSError as error:
             raise ProvisionError(f"cannot read {self._file}: {error.strerror}") from error
-        except (ValueError, KeyError, TypeError) as error:
-            raise DamagedError(
-                f"{self._file} is damaged: {str(error).splitlines()[0]}",
-                hint="Remove it, and `provision up FILE` takes the cluster up again. "
-                "On a testbed, `provision down FILE` frees its job.",
-            ) from error
 
     def write(self, state: State) -> None:
         try:

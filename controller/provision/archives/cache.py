@@ -88,7 +88,7 @@ def _confirmed(record: _Record) -> _Record | None:
     """The record, if its archive is still intact. Only a touched file is hashed again."""
     if not record.path.is_file():
         return None
-    stamp = _stamp(record.path)
+    stamp = paths.stamp(record.path)
     if stamp == record.file_stamp or digest(record.path, "sha256") == record.digests["sha256"]:
         return replace(record, file_stamp=stamp)
     return None
@@ -106,14 +106,9 @@ def _admit(origin: Origin, wanted: Wanted, file: Path, progress: Progress) -> _R
     with file.open("rb") as stream:
         os.fsync(stream.fileno())
     stored = file.replace(workspace.folder("archives") / name)
-    return _Record(name, _stamp(stored), origin_stamp, digests, found)
+    return _Record(name, paths.stamp(stored), origin_stamp, digests, found)
 
 
 def digest(file: Path, algorithm: str) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, algorithm).hexdigest()
-
-
-def _stamp(file: Path) -> str:
-    status = file.stat()
-    return f"{status.st_size} {status.st_mtime_ns}"

@@ -124,6 +124,5 @@ def _walk(path: Path, name: str) -> list[Piece]:
 
 def _stamp(path: Path) -> str:
     with suppress(OSError):
-        status = path.stat()
-        return f"{status.st_size} {status.st_mtime_ns}"
+        return paths.stamp(path)
     return ""

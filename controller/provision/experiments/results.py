@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import os
 import re
 from collections import Counter
@@ -11,13 +10,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
-from provision import paths
-from provision.errors import InputError, ProvisionError
+from provision import paths, stored
+from provision.errors import InputError
 from provision.experiments.parameters import COLUMNS, Parameters, Value, identity, slug, text
 from provision.schema.document import Document
 
@@ -170,7 +169,7 @@ class Results:
 
     def holder(self) -> int:
         """The process that last took the folder up."""
-        return _load(Manifest, self._manifest).pid
+        return stored.read(Manifest, self._manifest).pid
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -221,7 +220,7 @@ class Results:
     def _read(self) -> None:
         self._latest.clear()
         if self._manifest.exists():
-            self.manifest = _load(Manifest, self._manifest)
+            self.manifest = stored.read(Manifest, self._manifest)
         elif not self._name:
             raise InputError(f"{self.folder} holds no results of a sweep")
         elif taken := [p for p in (self.table, self.folder / "runs") if os.path.lexists(p)]:
@@ -233,31 +232,16 @@ class Results:
                 f"{self.folder} holds the results of {self.manifest.name}, not of {self._name}",
                 hint="Give another --results.",
             )
-        records = [_load(Record, file) for file in self.folder.glob("runs/*/*/run.json")]
+        records = [
+            stored.read(Record, file, if_damaged="Remove it, and that run is made again.")
+            for file in self.folder.glob("runs/*/*/run.json")
+        ]
         for record in sorted(records, key=lambda each: (each.attempt, each.started)):
             self._latest[record.key] = record
 
 
 def default_folder(beside: Path, name: str) -> Path:
     return beside / "results" / name
-
-
-Stored = TypeVar("Stored", Record, Manifest)
-
-
-def _load(kind: type[Stored], file: Path) -> Stored:
-    try:
-        data = json.loads(file.read_bytes())
-        if data["format"] > FORMAT:
-            raise ProvisionError(
-                f"{file} was written by a newer provision", hint="Upgrade provision."
-            )
-        return kind.model_validate(data)
-    except (ValueError, KeyError, TypeError) as error:
-        raise ProvisionError(
-            f"{file} is damaged: {str(error).splitlines()[0]}",
-            hint="Remove it, and that run is made again." if kind is Record else None,
-        ) from None
 
 
 def _write(file: Path, content: str) -> None:

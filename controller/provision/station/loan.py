@@ -9,7 +9,7 @@ from typing import Literal
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from provision import paths
+from provision import paths, stored
 from provision.errors import InputError, ProvisionError
 from provision.lifecycle.testbed import remote_jobs
 from provision.spec import Spec
@@ -29,7 +29,8 @@ class _Mark(BaseModel):
 class Loan:
     def __init__(self, store: Store, tenancy: Callable[[], Tenancy]) -> None:
         self._store, self._tenancy = store, tenancy
-        mark = _Mark.model_validate_json(store.loan.read_bytes()) if store.loan.exists() else None
+        hint = "Remove it; the sweep then takes the cluster and its data for yours."
+        mark = stored.read(_Mark, store.loan, if_damaged=hint) if store.loan.exists() else None
         self._earlier, self.is_resumed = mark, bool(mark)
         # Whether whatever the services hold may go.
         self.may_wipe = (

@@ -1,0 +1,24 @@
+import pytest
+
+from provision import ProvisionError
+from provision.state import Store
+from provision.station import Loan
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "loan.json is damaged"),
+        ("[1]", "loan.json is damaged"),
+        ('{"format": 1, "found": "lost"}', "loan.json is damaged"),
+        ('{"format": 2}', "loan.json was written by a newer provision"),
+    ],
+)
+def test_a_record_that_cannot_be_read_is_named_and_kept(tmp_path, monkeypatch, content, cause):
+    monkeypatch.setenv("PROVISION_HOME", str(tmp_path))
+    store = Store("c")
+    store.folder.mkdir(parents=True)
+    store.loan.write_text(content)
+    with pytest.raises(ProvisionError, match=cause):
+        Loan(store, tenancy=None)
+    assert store.loan.read_text() == content
