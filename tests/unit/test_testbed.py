@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from provision.providers.testbed.oar import parse_job
+from provision.providers.testbed.listings import parse_job
 from provision.providers.testbed.request import gateway_of, name_in_vlan
 
 

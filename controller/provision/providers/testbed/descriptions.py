@@ -1,16 +1,36 @@
-"""Read the API's descriptions of nodes. Pure."""
+"""Read the API's descriptions of jobs and nodes. Pure."""
 
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
+from datetime import UTC, datetime
 from typing import Any
 
 from provision.errors import InputError
 from provision.nodes import Host
-from provision.providers.testbed.site import Machine
+from provision.providers.testbed.site import Job, Machine
 
 Fields = Mapping[str, Any]
+
+
+def start(fields: Fields) -> int:
+    """A job's, or 0 if it is not planned yet."""
+    return int(fields.get("started_at") or fields.get("scheduled_at") or 0)
+
+
+def job(fields: Fields) -> Job:
+    return Job(
+        id=int(fields["uid"]),
+        name=fields.get("name"),
+        owner=fields.get("user", ""),
+        state=fields["state"],
+        types=fields.get("types", ()),
+        starts=datetime.fromtimestamp(start(fields), UTC) if start(fields) else None,
+        walltime=int(fields.get("walltime", 0)),
+        message=fields.get("message", ""),
+        events=[event.get("type") for event in fields.get("events") or ()],
+    )
 
 
 def machine(name: str, cluster: str, node: Fields, status: Fields) -> Machine:

@@ -3,14 +3,13 @@
 import getpass
 import socket
 import time
-from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import field_validator
 
@@ -18,8 +17,9 @@ from provision.errors import InputError, ProvisionError
 from provision.nodes import Host, Route
 from provision.placement.slots import Booking, Span
 from provision.providers.base import Order, PowerReading, Provider
-from provision.providers.testbed import descriptions
+from provision.providers.testbed import descriptions, kwollect
 from provision.providers.testbed.api import Api, Credentials, RefusedError
+from provision.providers.testbed.descriptions import Fields
 from provision.providers.testbed.kadeploy import DEPLOY_SECONDS, image_refusal_in
 from provision.providers.testbed.keys import Destination, TestbedSpec
 from provision.providers.testbed.policy import PARIS
@@ -40,10 +40,7 @@ from provision.schema import unknown
 from provision.schema.times import clock
 from provision.schema.values import File, Label, matching
 
-Fields = Mapping[str, Any]
 _UNDER_WAY = ("waiting", "processing")
-# The best first. Each measures a whole node.
-_METERS = ("wattmetre_power_watt", "bmc_node_power_watt")
 
 
 class G5kSpec(TestbedSpec):
@@ -123,26 +120,7 @@ class ApiSite(Site):
         return moment.replace(tzinfo=PARIS)
 
     def power(self, hosts: Sequence[str], begin: datetime, end: datetime) -> list[PowerReading]:
-        names = {host.partition(".")[0]: host for host in hosts}
-        rows = self._api.get(
-            f"{self._root}/metrics",
-            nodes=",".join(names),
-            metrics=",".join(_METERS),
-            start_time=begin.timestamp(),
-            end_time=end.timestamp(),
-        )
-        # A node with two power supplies has a row for each. A missing value is the text NaN.
-        watts: defaultdict[tuple[str, str, str], float] = defaultdict(float)
-        for row in rows:
-            if isinstance(row["value"], int | float):
-                watts[row["device_id"], row["metric_id"], row["timestamp"]] += row["value"]
-        seen = {key[:2] for key in watts}
-        best = {name: next((m for m in _METERS if (name, m) in seen), None) for name in names}
-        return [
-            PowerReading(names[name], datetime.fromisoformat(moment), value, meter)
-            for (name, meter, moment), value in watts.items()
-            if meter == best.get(name)
-        ]
+        return kwollect.power(self._api, self._root, hosts, begin, end)
 
     def machines(self) -> list[Machine]:
         return [each for each, status in self._described if status.get("hard") != "dead"]
@@ -166,24 +144,22 @@ class ApiSite(Site):
             Booking(begin, begin + int(job["walltime"]), [name])
             for name, resource in resources
             for job in resource.get("reservations", ())
-            if (begin := _start(job)) and job.get("queue") != "besteffort"
+            if (begin := descriptions.start(job)) and job.get("queue") != "besteffort"
         ]
         return lambda span: [b for b in bookings if b.begin < span.end and b.end > span.begin]
 
     def own_jobs(self) -> list[Job]:
-        states = "waiting,hold,launching,running,suspended,resuming,finishing"
-        return list(map(_job, self._api.items(f"{self._root}/jobs", user=self.login, state=states)))
+        return self._own(state="waiting,hold,launching,running,suspended,resuming,finishing")
 
     def unfinished_jobs(self, name: str) -> list[Job]:
         # Not by `state`: that filter misses a job that is being launched.
-        listed = self._api.items(f"{self._root}/jobs", user=self.login, name=name)
-        unfinished = [job for job in map(_job, listed) if job.name == name and not job.has_ended]
+        unfinished = [job for job in self._own(name=name) if job.name == name and not job.has_ended]
         # The list may lack a waiting job's planned start.
         return [job for each in unfinished if (job := self.job(each.id))]
 
     def job(self, job_id: int) -> Job | None:
         try:
-            return _job(self._api.get(f"{self._root}/jobs/{job_id}"))
+            return descriptions.job(self._api.get(f"{self._root}/jobs/{job_id}"))
         except RefusedError as error:
             if error.status != 404:
                 raise
@@ -284,6 +260,10 @@ class ApiSite(Site):
         """The caller finds out whether it worked: any surprise is reported as `unchanged`."""
         self._api.post(f"{self._root}/vlans/{vlan}/nodes", list(interfaces))
 
+    def _own(self, **filters: str) -> list[Job]:
+        listed = self._api.items(f"{self._root}/jobs", user=self.login, **filters)
+        return list(map(descriptions.job, listed))
+
     @cached_property
     def _described(self) -> list[tuple[Machine, Fields]]:
         status = self._api.get(f"{self._root}/status", disks="no", job_details="no")["nodes"]
@@ -304,21 +284,3 @@ class ApiSite(Site):
     def _oar_resources(self) -> list[Fields]:
         path = f"{self._root}/internal/oarapi/resources/details.json"
         return list(self._api.get(path, limit=2**30)["items"])
-
-
-def _start(job: Fields) -> int:
-    return int(job.get("started_at") or job.get("scheduled_at") or 0)
-
-
-def _job(fields: Fields) -> Job:
-    return Job(
-        id=int(fields["uid"]),
-        name=fields.get("name"),
-        owner=fields.get("user", ""),
-        state=fields["state"],
-        types=fields.get("types", ()),
-        starts=datetime.fromtimestamp(_start(fields), UTC) if _start(fields) else None,
-        walltime=int(fields.get("walltime", 0)),
-        message=fields.get("message", ""),
-        events=[event.get("type") for event in fields.get("events") or ()],
-    )

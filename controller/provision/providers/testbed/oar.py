@@ -3,16 +3,16 @@
 import json
 import re
 import socket
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 from provision.errors import InputError, ProvisionError
-from provision.nodes import Host, Route
+from provision.nodes import Route
 from provision.placement.slots import Booking, Span
 from provision.providers.base import Order, Provider
-from provision.providers.testbed import kadeploy, named, turns
+from provision.providers.testbed import kadeploy, listings, named, turns
 from provision.providers.testbed.keys import Destination, TestbedSpec
 from provision.providers.testbed.provider import Testbed
 from provision.providers.testbed.site import (
@@ -29,8 +29,6 @@ from provision.remote.ssh import Ssh, parse_destination
 from provision.schema.times import clock
 from provision.schema.values import Label
 
-# A core, a disk or a VLAN, with its properties.
-Resource = Mapping[str, Any]
 _OWN_JOBS = 'oarstat --format 2 -f -J -u "$(id -un)"'
 
 
@@ -86,15 +84,10 @@ class Frontend(Site):
         return datetime.fromtimestamp(int(epoch), UTC)
 
     def machines(self) -> list[Machine]:
-        # An absent host may only be powered down.
-        return [
-            _machine(own)
-            for own in _by_host(self._resources)
-            if own[0]["state"] != "Dead" and own[0].get("maintenance") != "YES"
-        ]
+        return listings.machines(self._resources)
 
     def vlans(self) -> dict[int, str]:
-        return _vlans(self._resources)
+        return listings.vlans(self._resources)
 
     def matching(self, condition: str) -> set[str]:
         def ask(sql: str) -> set[str]:
@@ -164,9 +157,7 @@ class Frontend(Site):
 
     def granted(self, job: Job) -> Grant:
         # Only this listing shows the VLANs.
-        lines = self.shell.output('oarstat -p -j "$1"', str(job.id)).splitlines()
-        resources = [dict(re.findall(r"(\w+) = '([^']*)'", line)) for line in lines]
-        return Grant([_host(own) for own in _by_host(resources)], _vlans(resources))
+        return listings.grant(self.shell.output('oarstat -p -j "$1"', str(job.id)))
 
     def ask_for_more(self, job: Job, seconds: int) -> None:
         self.shell.output('oarwalltime "$1" "+$2"', str(job.id), clock(seconds))
@@ -193,7 +184,7 @@ class Frontend(Site):
         self.shell.output('kavlan -s "$@"', "-i", str(vlan), *machines, timeout=1800)
 
     @cached_property
-    def _resources(self) -> list[Resource]:
+    def _resources(self) -> list[listings.Resource]:
         return list(json.loads(self.shell.output("oarnodes -J")).values())
 
     def _jobs(self, listing: str) -> list[Job]:
@@ -204,7 +195,7 @@ class Frontend(Site):
             raise ProvisionError(
                 f"oarstat on {self.shell.name} did not answer in JSON: {listing.strip()[:200]}"
             ) from None
-        return [parse_job(job_id, fields) for job_id, fields in found.items()]
+        return [listings.parse_job(job_id, fields) for job_id, fields in found.items()]
 
 
 class Neighbour(Frontend):
@@ -229,68 +220,6 @@ class Neighbour(Frontend):
         return super().login
 
 
-def parse_job(job_id: str, fields: Mapping[str, Any]) -> Job:
-    # OAR 2.5.10 spells its keys the second way.
-    times = ("startTime", "start_time", "scheduledStart", "scheduled_start")
-    start = next(filter(None, (int(fields.get(key) or 0) for key in times)), None)
-    return Job(
-        id=int(job_id),
-        name=fields.get("name"),
-        owner=fields.get("owner", ""),
-        state=fields["state"],
-        types=fields.get("types") or (),
-        starts=datetime.fromtimestamp(start, UTC) if start else None,
-        walltime=int(fields.get("walltime") or 0),
-        message=fields.get("message") or "",
-        events=[event.get("type") for event in fields.get("events") or ()],
-    )
-
-
 def _lock_of(job: Job) -> str:
     """The one that a look for the job awaits. A job made by hand may have any name."""
     return job.name if job.name and named.cluster_of(job) else "other"
-
-
-def _by_host(resources: Iterable[Resource]) -> list[list[Resource]]:
-    """Each host's cores, and then its disks."""
-    hosts: dict[str, list[Resource]] = {}
-    for resource in sorted(resources, key=lambda each: each.get("type") == "disk"):
-        if resource.get("type") == "default":
-            hosts.setdefault(resource["network_address"], []).append(resource)
-        elif resource.get("type") == "disk" and resource.get("host") in hosts:
-            hosts[resource["host"]].append(resource)
-    return list(hosts.values())
-
-
-def _vlans(resources: Iterable[Resource]) -> dict[int, str]:
-    return {int(r["vlan"]): r["type"] for r in resources if r.get("type", "").startswith("kavlan")}
-
-
-def _host(own: list[Resource]) -> Host:
-    core, disks = own[0], [each for each in own if each["type"] == "disk"]
-    return Host(
-        name=core["network_address"],
-        cluster=core.get("cluster") or None,
-        switch=core.get("switch") or None,
-        capacity=int(core.get("core_count") or len(own) - len(disks)),
-        disks=tuple(sorted((disk["disk"].partition(".")[0], disk["diskpath"]) for disk in disks)),
-        memory_mb=int(core.get("memnode") or 0) or None,
-    )
-
-
-def _machine(own: list[Resource]) -> Machine:
-    """The properties are Grid'5000's; another OAR may have none of them."""
-    core, host = own[0], _host(own)
-    cores = [each for each in own if each["type"] == "default"]
-    reservable = len(host.disks)
-    return Machine(
-        host=host,
-        is_free=not any(each.get("jobs") or each["state"] == "Suspected" for each in cores),
-        disks=(core.get("disktype") or "") + (f", {reservable} to reserve" if reservable else ""),
-        network=f"{core['eth_rate']} Gbit/s" if core.get("eth_rate") else "",
-        exotic=core.get("exotic") == "YES",
-        queues=["production" if core.get("production") == "YES" else "default"],
-        max_walltime=int(core.get("max_walltime") or 0) or None,
-        can_deploy=core.get("deploy") == "YES",
-        is_suspected=any(each["state"] == "Suspected" for each in cores),
-    )

@@ -8,7 +8,7 @@ from functools import cached_property
 from provision.errors import InputError, ProvisionError, ShortfallError
 from provision.nodes import Host, Node, Route
 from provision.providers.base import Lease, Order, PowerReading, Provider, Reservation
-from provision.providers.testbed import disks, networks
+from provision.providers.testbed import disks, networks, sudo
 from provision.providers.testbed.booking import Booker, joined
 from provision.providers.testbed.fence import Fence, FencedSsh
 from provision.providers.testbed.growth import Growth
@@ -19,16 +19,8 @@ from provision.providers.testbed.parting import Parting
 from provision.providers.testbed.request import gateway_of, name_in_vlan
 from provision.providers.testbed.site import Job, JobKey, SiteName, Sites, Submission
 from provision.remote.depot import Depot
-from provision.remote.shell import Shell, in_parallel
 from provision.remote.visit import Visit
 from provision.schema.times import clock
-
-# Ordinary sudo would do from here on, but the roles and commands all log in as root.
-_OPEN_TO_ROOT = """
-sudo-g5k sh -c '
-    umask 077; mkdir -p /root/.ssh; cd /root/.ssh
-    grep -qsxF "$1" authorized_keys || printf "\\n%s\\n" "$1" >> authorized_keys' sh "$1"
-"""
 
 
 class Testbed(Provider):
@@ -281,8 +273,7 @@ class Testbed(Provider):
             failures = imaging.all(hosts) if is_fresh else imaging.rest(hosts)
         elif self._spec.sudo:
             with self.order.progress.phase("Taking root with sudo-g5k"):
-                reasons = in_parallel(self._open_to_root, hosts)
-            failures = {host.name: why for host, why in zip(hosts, reasons, strict=True) if why}
+                failures = sudo.open_to_root(hosts, self.ssh)
             hosts = [self._routed(host, as_root=True) for host in hosts]
 
         further = self._vlans[bool(self._spec.vlan) :]
@@ -295,13 +286,6 @@ class Testbed(Provider):
             if name == self._spec.service_network:
                 hosts = [replace(h, address=networks.name_on(h, network, vlan)) for h in hosts]
         return [host for host in hosts if host.name not in failures], failures
-
-    def _open_to_root(self, host: Host) -> str | None:
-        try:
-            Shell(self.ssh, host.route).output(_OPEN_TO_ROOT, self.ssh.public_key())
-        except ProvisionError as error:
-            return f"sudo-g5k failed: {error}"
-        return None
 
     def data_dirs(self, node: Node) -> tuple[str, ...]:
         held, uses = (

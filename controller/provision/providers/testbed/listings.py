@@ -1,0 +1,90 @@
+"""Read what `oarstat` and `oarnodes` list. Pure."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from provision.nodes import Host
+from provision.providers.testbed.site import Grant, Job, Machine
+
+# A core, a disk or a VLAN, with its properties.
+Resource = Mapping[str, Any]
+
+
+def parse_job(job_id: str, fields: Mapping[str, Any]) -> Job:
+    # OAR 2.5.10 spells its keys the second way.
+    times = ("startTime", "start_time", "scheduledStart", "scheduled_start")
+    start = next(filter(None, (int(fields.get(key) or 0) for key in times)), None)
+    return Job(
+        id=int(job_id),
+        name=fields.get("name"),
+        owner=fields.get("owner", ""),
+        state=fields["state"],
+        types=fields.get("types") or (),
+        starts=datetime.fromtimestamp(start, UTC) if start else None,
+        walltime=int(fields.get("walltime") or 0),
+        message=fields.get("message") or "",
+        events=[event.get("type") for event in fields.get("events") or ()],
+    )
+
+
+def machines(resources: Iterable[Resource]) -> list[Machine]:
+    # An absent host may only be powered down.
+    return [
+        _machine(own)
+        for own in _by_host(resources)
+        if own[0]["state"] != "Dead" and own[0].get("maintenance") != "YES"
+    ]
+
+
+def vlans(resources: Iterable[Resource]) -> dict[int, str]:
+    return {int(r["vlan"]): r["type"] for r in resources if r.get("type", "").startswith("kavlan")}
+
+
+def grant(properties: str) -> Grant:
+    """`oarstat -p` has a line for each resource."""
+    lines = properties.splitlines()
+    resources = [dict(re.findall(r"(\w+) = '([^']*)'", line)) for line in lines]
+    return Grant([_host(own) for own in _by_host(resources)], vlans(resources))
+
+
+def _by_host(resources: Iterable[Resource]) -> list[list[Resource]]:
+    """Each host's cores, and then its disks."""
+    hosts: dict[str, list[Resource]] = {}
+    for resource in sorted(resources, key=lambda each: each.get("type") == "disk"):
+        if resource.get("type") == "default":
+            hosts.setdefault(resource["network_address"], []).append(resource)
+        elif resource.get("type") == "disk" and resource.get("host") in hosts:
+            hosts[resource["host"]].append(resource)
+    return list(hosts.values())
+
+
+def _host(own: list[Resource]) -> Host:
+    core, disks = own[0], [each for each in own if each["type"] == "disk"]
+    return Host(
+        name=core["network_address"],
+        cluster=core.get("cluster") or None,
+        switch=core.get("switch") or None,
+        capacity=int(core.get("core_count") or len(own) - len(disks)),
+        disks=tuple(sorted((disk["disk"].partition(".")[0], disk["diskpath"]) for disk in disks)),
+        memory_mb=int(core.get("memnode") or 0) or None,
+    )
+
+
+def _machine(own: list[Resource]) -> Machine:
+    """The properties are Grid'5000's; another OAR may have none of them."""
+    core, host = own[0], _host(own)
+    cores = [each for each in own if each["type"] == "default"]
+    reservable = len(host.disks)
+    return Machine(
+        host=host,
+        is_free=not any(each.get("jobs") or each["state"] == "Suspected" for each in cores),
+        disks=(core.get("disktype") or "") + (f", {reservable} to reserve" if reservable else ""),
+        network=f"{core['eth_rate']} Gbit/s" if core.get("eth_rate") else "",
+        exotic=core.get("exotic") == "YES",
+        queues=["production" if core.get("production") == "YES" else "default"],
+        max_walltime=int(core.get("max_walltime") or 0) or None,
+        can_deploy=core.get("deploy") == "YES",
+        is_suspected=any(each["state"] == "Suspected" for each in cores),
+    )

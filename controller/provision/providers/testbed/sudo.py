@@ -1,0 +1,29 @@
+"""Take root on nodes that are not imaged."""
+
+from collections.abc import Sequence
+
+from provision.errors import ProvisionError
+from provision.nodes import Host
+from provision.remote.shell import Shell, in_parallel
+from provision.remote.ssh import Ssh
+
+# Ordinary sudo would do from here on, but the roles and commands all log in as root.
+_SCRIPT = """
+sudo-g5k sh -c '
+    umask 077; mkdir -p /root/.ssh; cd /root/.ssh
+    grep -qsxF "$1" authorized_keys || printf "\\n%s\\n" "$1" >> authorized_keys' sh "$1"
+"""
+
+
+def open_to_root(hosts: Sequence[Host], ssh: Ssh) -> dict[str, str]:
+    """Returns why each of those that failed did."""
+
+    def attempt(host: Host) -> str | None:
+        try:
+            Shell(ssh, host.route).output(_SCRIPT, ssh.public_key())
+        except ProvisionError as error:
+            return f"sudo-g5k failed: {error}"
+        return None
+
+    reasons = in_parallel(attempt, hosts)
+    return {host.name: why for host, why in zip(hosts, reasons, strict=True) if why}
