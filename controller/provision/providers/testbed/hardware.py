@@ -44,7 +44,7 @@ def summarise(site: str | None, machines: Iterable[Machine]) -> list[HardwareClu
                 disks=least.disks,
                 network=least.network,
                 switches=len({node.host.switch for node in nodes} - {None}),
-                queues=sorted(set(least.queues) - {"admin"}),
+                queues=sorted({queue for node in nodes for queue in node.queues} - {"admin"}),
                 exotic=least.exotic,
                 max_walltime=least.max_walltime,
             )

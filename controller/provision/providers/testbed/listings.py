@@ -10,6 +10,8 @@ from provision.providers.testbed.site import Grant, Job, Machine
 
 # A core, a disk or a VLAN, with its properties.
 Resource = Mapping[str, Any]
+# The properties by which Grid'5000 keeps a host for a queue.
+_QUEUES = {"maintenance": "testing", "production": "production"}
 
 
 def parse_job(job_id: str, fields: Mapping[str, Any]) -> Job:
@@ -31,11 +33,7 @@ def parse_job(job_id: str, fields: Mapping[str, Any]) -> Job:
 
 def machines(resources: Iterable[Resource]) -> list[Machine]:
     # An absent host may only be powered down.
-    return [
-        _machine(own)
-        for own in _by_host(resources)
-        if own[0]["state"] != "Dead" and own[0].get("maintenance") != "YES"
-    ]
+    return [_machine(own) for own in _by_host(resources) if own[0]["state"] != "Dead"]
 
 
 def vlans(resources: Iterable[Resource]) -> dict[int, str]:
@@ -76,6 +74,7 @@ def _machine(own: list[Resource]) -> Machine:
     """The properties are Grid'5000's; another OAR may have none of them."""
     core, host = own[0], _host(own)
     cores = [each for each in own if each["type"] == "default"]
+    kept_for = (queue for flag, queue in _QUEUES.items() if core.get(flag) == "YES")
     reservable = len(host.disks)
     return Machine(
         host=host,
@@ -83,7 +82,7 @@ def _machine(own: list[Resource]) -> Machine:
         disks=(core.get("disktype") or "") + (f", {reservable} to reserve" if reservable else ""),
         network=f"{core['eth_rate']} Gbit/s" if core.get("eth_rate") else "",
         exotic=core.get("exotic") == "YES",
-        queues=["production" if core.get("production") == "YES" else "default"],
+        queues=[next(kept_for, "default")],
         max_walltime=int(core.get("max_walltime") or 0) or None,
         can_deploy=core.get("deploy") == "YES",
         is_suspected=any(each["state"] == "Suspected" for each in cores),
