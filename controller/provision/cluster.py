@@ -13,7 +13,9 @@ from typing import Any, Self
 from provision import inventory, lifecycle
 from provision.daily.reset import wipe
 from provision.daily.usage import examine_with_usage
+from provision.doctor import examine_machine, examine_provider
 from provision.errors import InputError
+from provision.findings import Finding
 from provision.health import JobStatus, Status
 from provision.lifecycle import testbed
 from provision.lifecycle.check import Check, check
@@ -89,6 +91,20 @@ class Cluster(LiveCluster):
         """The jobs of all this user's clusters on the file's sites, whatever is recorded here."""
         with self._glance(self._unrecorded()) as tenancy:
             return testbed.remote_jobs(tenancy)
+
+    @staticmethod
+    def doctor_machine() -> list[Finding]:
+        """The part of `doctor` that needs no file."""
+        return examine_machine(needs_ssh=False)
+
+    def doctor(self) -> list[Finding]:
+        """Check this machine and the way to the provider. Changes and reserves nothing."""
+        tenancy = self._unrecorded()
+        return [
+            *examine_machine(needs_ssh=tenancy.spec.provider.type != "local"),
+            Finding("File", "ok", f"{self.file} describes {self.name}"),
+            *examine_provider(tenancy),
+        ]
 
     def plan(self, *, offline: bool = False) -> Plan:
         """What `up` would ask for and install. Changes nothing and contacts no node.

@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import sysconfig
 import tempfile
 import threading
@@ -14,6 +15,7 @@ from typing import Any
 
 from provision import sweeper
 from provision.collection import SEARCH_PATH
+from provision.errors import ProvisionError
 from provision.progress import Progress
 
 # Each takes about 19 MB.
@@ -147,6 +149,24 @@ def run_playbook(
     if not outcome.succeeded and not outcome.failures:
         outcome.failures = log.read_text(errors="replace").strip().splitlines()[-15:]
     return outcome
+
+
+def check_syntax(playbook: str) -> None:
+    """Have Ansible load it as a run would. This leaves no file."""
+    with tempfile.TemporaryDirectory(prefix="provision-") as scratch:
+        Path(scratch, "ansible.cfg").touch()
+        kept = {name: value for name, value in os.environ.items() if not _STRAY.match(name)}
+        done = subprocess.run(
+            ["ansible-playbook", "--syntax-check", "--inventory=localhost,", playbook],
+            env=kept | _environment(Path(scratch)) | {"ANSIBLE_HOME": scratch},
+            input="",
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+    if done.returncode:
+        cause = "\n".join(done.stderr.strip().splitlines()[-5:])
+        raise ProvisionError(f"Ansible cannot load {playbook}: {cause}")
 
 
 def _environment(scratch: Path) -> dict[str, str]:

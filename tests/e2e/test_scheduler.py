@@ -236,6 +236,7 @@ def test_an_imaging_that_outlives_its_command_is_awaited(lab, in_lab, cluster):
 # Each command, with its exit code once the job has ended.
 AFTER_THE_END = {
     "validate": 0,
+    "doctor": 0,
     "plan": 0,
     "topology": 1,
     "hardware": 0,

@@ -22,7 +22,7 @@ def completion(shell: str) -> None:
 
 
 TASKS = {
-    "Prepare": [prepare.init, prepare.validate, prepare.plan, prepare.fetch],
+    "Prepare": [prepare.init, prepare.validate, prepare.doctor, prepare.plan, prepare.fetch],
     "Choose nodes and a time": [prepare.hardware, prepare.slots, prepare.topology],
     "Bring a cluster up and down": [
         life.up,

@@ -54,13 +54,18 @@ def _report(ctx: click.Context, error: BaseException, message: str, hint: str | 
         click.echo(line, err=True)
 
 
+def named(argument: str | None) -> str | None:
+    """The cluster or file that the user has named, in whichever way."""
+    by_option: str | None = click.get_current_context().meta.get("cluster")
+    return argument or by_option or os.environ.get("PROVISION_CLUSTER")
+
+
 def described(file: str | None, progress: "Progress | None" = None) -> "Cluster":
     """The cluster as its file describes it now."""
     from provision.cli.progress import for_stderr
     from provision.cluster import Cluster
 
-    wanted = file or click.get_current_context().meta.get("cluster")
-    wanted = wanted or os.environ.get("PROVISION_CLUSTER") or "cluster.yml"
+    wanted = named(file) or "cluster.yml"
     if not file and not Path(wanted).is_file():
         return recorded(progress=progress)
     return Cluster.from_file(wanted, progress=progress or for_stderr())

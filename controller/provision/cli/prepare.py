@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from provision.cli.frame import cluster_option, described, file_argument, json_option
+from provision.cli.frame import cluster_option, described, file_argument, json_option, named
 from provision.cli.help import Command
 from provision.errors import InputError, ShortfallError
 
@@ -78,6 +78,37 @@ def validate(file: str | None, as_json: bool) -> None:
         show.as_json(normalised)
     else:
         click.echo(f"{file or cluster.file} is valid.")
+
+
+@click.command(cls=Command)
+@file_argument
+@cluster_option
+@json_option
+def doctor(file: str | None, as_json: bool) -> None:
+    """Check this machine and the way to the provider.
+
+    It changes and reserves nothing, and exits with 0 unless a check fails. Without a cluster
+    file, it checks only this machine.
+
+    $ provision doctor
+    $ provision doctor big.yml --json
+    """
+    from provision.cli import show
+    from provision.cluster import Cluster
+    from provision.findings import Finding
+    from provision.locate import NoSuchClusterError
+
+    try:
+        findings = described(file).doctor()
+        code = int(any(each.failed for each in findings))
+    except InputError as error:
+        is_absent = isinstance(error, NoSuchClusterError) and not named(file)
+        hint = error.hint or "Correct that; `provision validate` checks the file alone."
+        about_file = Finding("File", "warning" if is_absent else "failed", str(error), hint)
+        findings = [*Cluster.doctor_machine(), about_file]
+        code = int(any(each.failed for each in findings)) if is_absent else error.exit_code
+    (show.as_json if as_json else show.findings)(findings)
+    sys.exit(code)
 
 
 @click.command(cls=Command)

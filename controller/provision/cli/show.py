@@ -11,6 +11,7 @@ from rich.text import Text
 
 from provision.cli.chart import chart
 from provision.cluster import Listing
+from provision.findings import Finding
 from provision.lifecycle.check import Check
 from provision.lifecycle.plan import Plan
 from provision.lifecycle.testbed import RemoteJob, Slot
@@ -38,9 +39,14 @@ def grid(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
 
 def print_whole(console: Console, content: RenderableType) -> None:
     """A pipe has no width, so its rows stay on one line each."""
-    if not console.is_terminal:
-        console.width = 100_000
-    console.print(content)
+    if console.is_terminal:
+        console.print(content)
+        return
+    console.width = 100_000
+    with console.capture() as padded:
+        console.print(content)
+    console.file.writelines(f"{line.rstrip()}\n" for line in padded.get().splitlines())
+    console.file.flush()
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -135,6 +141,17 @@ def checks(results: Mapping[str, Check]) -> None:
         click.echo(f"{service}: {verdict}: {result.detail}")
     if not results:
         click.echo("The cluster has no service to check.", err=True)
+
+
+def findings(found: Sequence[Finding]) -> None:
+    colours = {"ok": "green", "warning": "yellow", "failed": "bold red"}
+    laid_out = grid(("Check", "Verdict", "Detail"), [])
+    for each in found:
+        detail = Text("\n").join(
+            [Text(each.detail), *([Text(each.hint, "bold")] if each.hint else [])]
+        )
+        laid_out.add_row(Text(each.subject), Text(each.verdict, colours[each.verdict]), detail)
+    print_whole(Console(), laid_out)
 
 
 def remote_jobs(jobs: Sequence[RemoteJob]) -> None:

@@ -110,11 +110,13 @@ def settle(tenancy: Tenancy, hosts: list[Host], failures: Mapping[str, str]) -> 
     return nodes
 
 
-def _node(tenancy: Tenancy, host: Host, role: str, seen: Visit) -> Node:
+def base_dir_of(tenancy: Tenancy, seen: Visit) -> str:
     base = tenancy.spec.provider.base_dir or tenancy.provider.default_base_dir(seen)
-    if base.startswith("~"):
-        base = seen.home + base[1:]
-    address = host.address or seen.address
+    return seen.home + base[1:] if base.startswith("~") else base
+
+
+def _node(tenancy: Tenancy, host: Host, role: str, seen: Visit) -> Node:
+    base, address = base_dir_of(tenancy, seen), host.address or seen.address
     if not host.port_offset and _is_loopback(address):
         # SSH hosts that are all this machine can't share ports any more than local nodes can.
         host = replace(host, port_offset=PORT_OFFSETS[int(ip_address(address)) % 256])

@@ -12,6 +12,7 @@ from pydantic import AfterValidator
 
 from provision.collection import PATH_CHARACTERS
 from provision.errors import InputError
+from provision.findings import Finding
 from provision.nodes import Host, Node
 from provision.placement import Resources
 from provision.progress import Progress
@@ -154,6 +155,10 @@ class Provider(ABC):
 
     def review(self) -> None:  # noqa: B027
         """Check the request against what there is, changing nothing."""
+
+    def diagnose(self) -> list[Finding]:
+        """For `doctor`, which itself visits the hosts on offer. It changes nothing."""
+        return []
 
     def book(self) -> bool:
         """Reserve without waiting, and say whether there is anything to wait for."""

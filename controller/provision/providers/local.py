@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, Wit
 from provision import paths
 from provision.collection import PATH_CHARACTERS, machine
 from provision.errors import InputError, ProvisionError
+from provision.findings import CautionError, Finding
 from provision.nodes import PORT_OFFSETS, Host
 from provision.placement import Demand, without_thresholds
 from provision.placement.demand import SINGLE_HOST
@@ -113,6 +114,17 @@ class Local(Provider):
                 require_plain_path(self._spec.base_dir)
         except ValueError as error:
             raise InputError(str(error), hint="Set `provider.base_dir` to another.") from None
+
+    def diagnose(self) -> list[Finding]:
+        def fit() -> str:
+            self.preflight(force_deploy=False)
+            need = f"the nodes need {self._needed_mb} MiB of this machine's {machine.memory_mb()}"
+            if self._needed_mb > machine.memory_mb():
+                raise CautionError(need)
+            return need
+
+        hint = "`provider.memory` overcommits it, so large jobs may be killed. Ask for fewer nodes."
+        return [Finding.of("Memory", fit, hint)] if self._needed_mb else []
 
     def reserve(self) -> list[Host]:
         held = {host.name: host.port_offset for host in self.order.held if not host.route}

@@ -92,8 +92,25 @@ class Shell:
         cause = next(iter(stderr.strip().splitlines()), "the connection closed")
         return UnreachableError(
             f"cannot reach {self.name}: {cause}",
-            hint=f"Check that `ssh {self.name}` works without a prompt.",
+            hint=f"Check that `{self._by_hand}` works without a prompt.",
         )
+
+    @property
+    def _by_hand(self) -> str:
+        """How the user would log in there."""
+        if not (route := self.route):
+            return "sh"
+        hops, via = list[str](), route.via
+        while via:
+            hops, via = [_login(via) + (f":{via.port}" if via.port else ""), *hops], via.via
+        words = ["ssh", *(["-i", str(self.ssh.key)] if self.ssh.key else [])]
+        words += ["-J", ",".join(hops)] if hops else []
+        words += ["-p", str(route.port)] if route.port else []
+        return shlex.join([*words, _login(route)])
+
+
+def _login(route: Route) -> str:
+    return f"{route.user}@{route.host}" if route.user else route.host
 
 
 T = TypeVar("T")

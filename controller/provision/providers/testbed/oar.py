@@ -61,6 +61,8 @@ class OarSpec(TestbedSpec):
 
 
 class Frontend(Site):
+    has_commands = True
+
     def __init__(self, ssh: Ssh, route: Route | None) -> None:
         self.ssh = ssh
         self._route = route
@@ -78,6 +80,10 @@ class Frontend(Site):
         script = """command -v oarsub > /dev/null || { echo 'no oarsub on the PATH' >&2; exit 1; }
                     id -un"""
         return self.shell.output(script).strip()
+
+    def missing_commands(self, names: Sequence[str]) -> list[str]:
+        script = 'for name; do command -v "$name" > /dev/null || echo "$name"; done'
+        return self.shell.output(script, *names).split()
 
     def instant(self, moment: datetime) -> datetime:
         epoch = self.shell.output('date -d "$1" +%s', f"{moment:%F %T}")

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from provision.errors import InputError, ProvisionError, ShortfallError
+from provision.findings import Finding
 from provision.nodes import Host, Node, Route
 from provision.providers.base import Lease, Order, PowerReading, Provider, Reservation
-from provision.providers.testbed import disks, networks, sudo
+from provision.providers.testbed import diagnosis, disks, networks, sudo
 from provision.providers.testbed.booking import Booker, joined
 from provision.providers.testbed.fence import Fence, FencedSsh
 from provision.providers.testbed.growth import Growth
@@ -106,6 +107,9 @@ class Testbed(Provider):
         self._reviewed = self.booker.submissions(None)
         if self._spec.start != "earliest":
             self.booker.warn_of_policy(self.booker.date)
+
+    def diagnose(self) -> list[Finding]:
+        return list(diagnosis.diagnose(self._spec, self.ssh, self.sites, self.booker))
 
     def log_in(self) -> None:
         """Fails for a site that is misspelt, out of reach or without OAR."""

@@ -108,6 +108,8 @@ def refusal_in(answer: str, request: str) -> ProvisionError | None:
 class Site(ABC):
     # How long a submission whose caller has gone may take to show among the jobs.
     lag = timedelta()
+    # Whether it is reached by running commands.
+    has_commands = False
 
     @property
     @abstractmethod
@@ -184,6 +186,9 @@ class Site(ABC):
 
     @abstractmethod
     def move(self, interfaces: Sequence[str], vlan: int) -> None: ...
+
+    def missing_commands(self, names: Sequence[str]) -> list[str]:
+        return []
 
     def power(self, hosts: Sequence[str], begin: datetime, end: datetime) -> list[PowerReading]:
         return []

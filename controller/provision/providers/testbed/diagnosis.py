@@ -1,0 +1,76 @@
+"""The way to each site, step by step. A step is tried only if the one before it worked."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from provision.errors import ProvisionError
+from provision.findings import CautionError, Finding
+from provision.nodes import Route
+from provision.providers.testbed.booking import Booker
+from provision.providers.testbed.keys import TestbedSpec
+from provision.providers.testbed.site import Site, Sites
+from provision.remote.shell import Shell
+from provision.remote.ssh import Ssh
+
+_OAR = ("oarsub", "oarstat", "oarnodes", "oardel")
+
+
+def diagnose(spec: TestbedSpec, ssh: Ssh, sites: Sites, booker: Booker) -> Iterator[Finding]:
+    if spec.image or spec.sudo:
+        yield Finding.of("Key", partial(_key, ssh), "Check `provider.key`.")
+    all_answer = True
+    for name, site in sites.items():
+        for subject, probe, hint in _steps(spec, ssh, site):
+            yield (found := Finding.of(f"{subject} ({name})" if name else subject, probe, hint))
+            if found.failed:
+                all_answer = False
+                break
+    if all_answer and spec.job:
+        yield Finding.of("Job", partial(_job, sites, spec.job), "Check `provider.job`.")
+    elif all_answer:
+        hint = "`provision hardware` shows what there is."
+        yield Finding.of("Request", lambda: booker.as_fitted, hint)
+
+
+def _steps(spec: TestbedSpec, ssh: Ssh, site: Site) -> Iterator[tuple[str, Callable[[], str], str]]:
+    keys = "`provider.frontend`" if spec.type == "oar" else "`provider.site` and `provider.api`"
+    yield "Login", lambda: f"as {site.login}", f"Check {keys}."
+    if site.has_commands:
+        hint = "Check that this is the testbed's frontend, or do without the key that needs it."
+        yield "Commands", partial(_commands, spec, site), hint
+    hint = "The scheduler may be down; try again later."
+    yield "OAR", lambda: f"unfinished jobs of yours: {len(site.own_jobs())}", hint
+    if site.gateway:
+        yield "Gateway", partial(_gateway, ssh, site.gateway), "Check your SSH configuration."
+
+
+def _key(ssh: Ssh) -> str:
+    if len(words := ssh.public_key().partition("\n")[0].split()) < 2:
+        raise ProvisionError("your key's .pub file holds no public key", hint="Remove that file.")
+    return f"the nodes will get your {' '.join([words[0], 'key', *words[2:]])}"
+
+
+def _commands(spec: TestbedSpec, site: Site) -> str:
+    needed = [*_OAR, *["kadeploy3"] * bool(spec.image), *["kavlan"] * bool(spec.networks)]
+    missing = site.missing_commands([*needed, "oarwalltime"])
+    if lacking := [name for name in missing if name in needed]:
+        raise ProvisionError(f"the frontend has no {', '.join(lacking)} on its PATH")
+    if missing:
+        hint = "Give `provider.walltime` time to spare."
+        raise CautionError("the frontend has no oarwalltime, which `extend` needs", hint=hint)
+    return ", ".join([*needed, "oarwalltime"])
+
+
+def _gateway(ssh: Ssh, gateway: Route) -> str:
+    Shell(ssh, gateway).output("true", timeout=60)
+    return f"SSH reaches {gateway.host}, on the way to the nodes"
+
+
+def _job(sites: Sites, job_id: int) -> str:
+    [site] = sites.values()
+    job = site.job(job_id)
+    if not job or job.is_ending:
+        raise ProvisionError(f"job {job_id} {'has ended' if job else 'does not exist'}")
+    if job.owner != site.login:
+        raise ProvisionError(f"job {job_id} is {job.owner}'s")
+    return f"job {job_id} is {job.state.lower()}"
