@@ -13,6 +13,11 @@ MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
 CONNECTOR_SCALA = "2.12"
 
 
+def apache_urls(path: str, mirror: str | None) -> list[str]:
+    """In the order to try them."""
+    return [f"{root}/{path}" for root in ([mirror.rstrip("/")] if mirror else APACHE_ROOTS)]
+
+
 def checksum(text: str) -> str:
     """A user's digest as ALGORITHM:HEX."""
     digest = re.fullmatch(r"(?:(sha256|sha512):\s*)?([0-9a-f]{64}|[0-9a-f]{128})", text.lower())

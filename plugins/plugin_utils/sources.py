@@ -29,8 +29,7 @@ class Source(TypedDict):
 
 
 def official(product: Product, version: str, mirror: str | None, checksum: str | None) -> Source:
-    roots = [mirror.rstrip("/")] if mirror else releases.APACHE_ROOTS
-    urls = [f"{root}/{product.release_path.format(version=version)}" for root in roots]
+    urls = releases.apache_urls(product.release_path.format(version=version), mirror)
     told = [] if checksum else [f"{url}.sha512" for url in urls]
     checksum = checksum or _published(told, "sha512")
     return Source(

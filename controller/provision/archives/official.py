@@ -12,9 +12,8 @@ from provision.progress import Progress
 
 class ApacheRelease(Origin):
     def __init__(self, product: Product, version: str, mirror: str | None) -> None:
-        roots = [mirror.rstrip("/")] if mirror else releases.APACHE_ROOTS
         path = catalog()[product.name].release_path.format(version=version)
-        self._urls = [f"{root}/{path}" for root in roots]
+        self._urls = releases.apache_urls(path, mirror)
         super().__init__(f"the {product.name} {version} release", key=f"apache {self._urls[0]}")
 
     def deliver(self, target: Path, progress: Progress) -> str:

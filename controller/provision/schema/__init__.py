@@ -2,10 +2,9 @@
 
 from provision.collection import suggest, unknown
 from provision.schema.document import Location, Overlay
-from provision.schema.model import Context, Model, context_of, load, refuse_all
+from provision.schema.model import Model, context_of, load, refuse_all
 
 __all__ = [
-    "Context",
     "Location",
     "Model",
     "Overlay",
