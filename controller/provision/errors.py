@@ -1,5 +1,6 @@
 """The failures that a user can act on. Anything else is a bug in provision."""
 
+import difflib
 from pathlib import Path
 
 
@@ -23,6 +24,23 @@ class ShortfallError(ProvisionError):
     """The resources or the role distribution cannot be met."""
 
     exit_code = 3
+
+
+class UnreadableError(InputError):
+    """A file that the user has named cannot be read."""
+
+    def __init__(self, file: Path, cause: OSError) -> None:
+        hint = "Check its path and its permissions."
+        if isinstance(cause, IsADirectoryError):
+            hint = "Name a file in it."
+        elif isinstance(cause, FileNotFoundError):
+            beside = [each.name for each in file.parent.glob("*")]
+            near = difflib.get_close_matches(file.name, beside, n=1, cutoff=0.8)
+            hint = f"It was looked for in {file.absolute().parent}."
+            hint = (
+                f"Did you mean {file.with_name(near[0])}?" if near and near != [file.name] else hint
+            )
+        super().__init__(f"cannot read {file}: {cause.strerror}", hint=hint)
 
 
 class UnwritableError(ProvisionError):

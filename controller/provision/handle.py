@@ -29,7 +29,10 @@ class Handle:
         """The file as it is now. A live cluster can be used and taken down without it."""
         spec = self._variant or read_spec(self.file, self._progress)
         if spec.name != self.name:
-            raise InputError(f"{self.file} now describes {spec.name}, not {self.name}")
+            raise InputError(
+                f"{self.file} now describes {spec.name}, not {self.name}",
+                hint=f"Put the name back, or run `provision down {self.name}` first.",
+            )
         return spec
 
     def _as_recorded(self) -> Tenancy:

@@ -68,6 +68,7 @@ class LiveCluster(Handle):
         main_class: str | None = None,
         libs: Local | Sequence[Local] = (),
         conf: Mapping[str, Any] | None = None,
+        config: Mapping[str, Any] | None = None,
         on: str | None = None,
         timeout: float | None = None,
         stdin: Input = None,
@@ -75,14 +76,17 @@ class LiveCluster(Handle):
     ) -> JobResult:
         """Run a jar, Python file or MPI program to its end. A failing job is no error.
 
-        An interruption or the `timeout` ends it on the cluster too.
+        An interruption or the `timeout` ends it on the cluster too. `config` and `conf` are one.
         """
         if isinstance(arguments, str):
             raise InputError("the arguments should be a list of words")
         request = jobs.Request(
             examine(Path(job), _paths(libs), main_class),
             arguments,
-            {key: properties.text(value) for key, value in (conf or {}).items()},
+            {
+                key: properties.text(value)
+                for key, value in {**(conf or {}), **(config or {})}.items()
+            },
             service,
             on,
         )
@@ -94,9 +98,11 @@ class LiveCluster(Handle):
         """Give this process's terminal to pyspark, ipython, scala, sql or cql; return its code."""
         return shells.shell(self._live(), name, arguments, on)
 
-    def ssh(self, node: str | None = None, *, user: str | None = None) -> int:
+    def ssh(
+        self, node: str | None = None, *, on: str | None = None, user: str | None = None
+    ) -> int:
         """The same for a node's own shell, by default the master's, as the account that logs in."""
-        return shells.login(self._live(), node, user)
+        return shells.login(self._live(), node or on, user)
 
     def put(
         self,

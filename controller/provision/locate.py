@@ -52,7 +52,9 @@ def locate(name_or_file: str | None, progress: Progress) -> State | Path:
     if file.is_file() or file.suffix in (".yml", ".yaml") or "/" in wanted:
         return file
     if Store(wanted).has_ended():
-        raise NoSuchClusterError(f"there is no cluster named {wanted!r}")
+        raise NoSuchClusterError(
+            f"there is no cluster named {wanted!r}", hint="`provision list --all` shows yours."
+        )
     if not states:
         raise NoSuchClusterError(f"there is no cluster named {wanted!r}", hint=_IF_LOST)
     raise InputError(unknown("cluster", wanted, [state.spec.name for state in states]))

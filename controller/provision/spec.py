@@ -1,7 +1,7 @@
 """cluster.yml as a model. Each section's keys are defined beside the code that acts on them."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -16,6 +16,8 @@ from provision.services import Services
 
 
 class Spec(Model):
+    mix_ups: ClassVar = {"run": "If this is a sweep file, `provision sweep plan FILE` checks it."}
+
     name: Label
     """The same name is the same cluster."""
     provider: AnyProviderSpec = LocalSpec()

@@ -63,7 +63,7 @@ class Wanted:
     def check_contents(self, contents: Contents, origin: str) -> None:
         found = f"{origin} holds {contents.product} {contents.version}"
         if contents.product != self.product:
-            raise InputError(f"{found}, not {self.product}")
+            raise InputError(f"{found}, not {self.product}", hint="Check that service's `source`.")
         if self.version and not _is_prefix(self.version, contents.version):
             raise InputError(
                 f"{found}, not version {self.version}",
@@ -71,7 +71,8 @@ class Wanted:
             )
         if self.architecture and contents.architecture not in (None, self.architecture):
             raise InputError(
-                f"{found} for {contents.architecture}, but the nodes are {self.architecture}"
+                f"{found} for {contents.architecture}, but the nodes are {self.architecture}",
+                hint="Give an archive for the nodes as `source`, or leave that out.",
             )
 
 

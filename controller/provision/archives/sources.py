@@ -64,6 +64,7 @@ def fetch_jdk(
 def _full_release(product: Product, version: str | None, source: str) -> str:
     if version is None or not re.fullmatch(r"\d+\.\d+[.-][\w.-]+", version, re.ASCII):
         raise InputError(
-            f"{product.name} from {source} needs a full version (X.Y.Z), not {version or 'none'}"
+            f"{product.name} from {source} needs a full version (X.Y.Z), not {version or 'none'}",
+            hint="Write all three numbers in `version`.",
         )
     return version

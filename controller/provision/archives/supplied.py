@@ -46,13 +46,19 @@ class LocalFile(Origin):
         try:
             status = self._path.stat()
         except OSError as error:
-            raise InputError(f"cannot read the archive {self._path}: {error.strerror}") from error
+            raise InputError(
+                f"cannot read the archive {self._path}: {error.strerror}",
+                hint="Check `source`, and the file's permissions.",
+            ) from error
         if not self._path.is_file():
             raise InputError(
                 f"{self._path} is not a file", hint="Pack a folder with: tar czf ARCHIVE FOLDER"
             )
         if not os.access(self._path, os.R_OK):
-            raise InputError(f"cannot read the archive {self._path}: Permission denied")
+            raise InputError(
+                f"cannot read the archive {self._path}: Permission denied",
+                hint="Check `source`, and the file's permissions.",
+            )
         # Reproducible builds keep the modification time, but nothing keeps the change time.
         return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 

@@ -67,7 +67,9 @@ def _request(method: str, url: str, timeout: float = 60) -> Iterator["httpx.Resp
                 raise ProvisionError(answer, hint="Check your access to it, or try again later.")
             yield response
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError) as error:
-        raise InputError(f"{shown(url)} is not a valid URL: {error}") from error
+        raise InputError(
+            f"{shown(url)} is not a valid URL: {error}", hint="Check `source` and `mirror`."
+        ) from error
     except httpx.HTTPError as error:
         raise ProvisionError(
             f"cannot download {shown(url)}: {str(error) or type(error).__name__}",

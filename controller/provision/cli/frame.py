@@ -19,7 +19,27 @@ if TYPE_CHECKING:
     from provision.progress import Progress
 
 
+# What other tools call them.
+_ELSEWHERE = {
+    **dict.fromkeys(("apply", "create", "deploy", "launch", "reserve"), "up"),
+    **dict.fromkeys(("delete", "destroy", "release", "teardown"), "down"),
+    "run": "submit",
+    "version": "--version",
+}
+
+
 class Commands(Group):
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if not ctx.resilient_parsing:
+            if args == ["help"]:
+                click.echo(ctx.get_help())
+                ctx.exit()
+            if args[0] == "help":
+                args = [*args[1:], "--help"]
+            if ours := _ELSEWHERE.get(args[0]):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {ours!r}?")
+        return super().resolve_command(ctx, args)
+
     def add_command(self, cmd: click.Command, name: str | None = None) -> None:
         for each in (cmd, *getattr(cmd, "commands", {}).values()):
             verbose_option(each)
@@ -38,7 +58,8 @@ class Commands(Group):
             _report(ctx, error, str(error), error.hint)
             sys.exit(error.exit_code)
         except OSError as error:
-            _report(ctx, error, str(error), None)
+            hint = "`provision doctor` checks this machine's folders and tools."
+            _report(ctx, error, str(error), hint)
             sys.exit(1)
         except Exception as error:
             hint = "This is a bug in provision; -v shows where."
@@ -91,7 +112,7 @@ def confirm(question: str) -> bool:
 def pairs(ctx: click.Context, parameter: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
     for word in words:
         if "=" not in word[1:]:
-            raise click.BadParameter(f"{word!r} should be KEY=VALUE")
+            raise click.BadParameter(f"{word!r} should be KEY=VALUE, with no space around the =")
     return dict(word.split("=", 1) for word in words)
 
 

@@ -91,7 +91,9 @@ def check(name_or_file: str | None, as_json: bool) -> None:
 
     checks = recorded(name_or_file).check()
     (show.as_json if as_json else show.checks)(checks)
-    sys.exit(0 if all(each.passed for each in checks.values()) else 1)
+    if failed := [name for name, each in checks.items() if not each.passed]:
+        click.echo(f"`provision logs {failed[0]}` may say why; `provision up` repairs.", err=True)
+    sys.exit(1 if failed else 0)
 
 
 @click.command(cls=Command)

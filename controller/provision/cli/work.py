@@ -47,7 +47,11 @@ force_option = click.option("-f", "--force", is_flag=True, help="Replace what is
     help="The service that runs it, such as spark, if JOB does not settle that.",
 )
 @click.option(
-    "--class", "main_class", metavar="NAME", help="The class to run. Default: the jar's Main-Class."
+    "--class",
+    "--main-class",
+    "main_class",
+    metavar="NAME",
+    help="The class to run. Default: the jar's Main-Class.",
 )
 @click.option(
     "--lib",
@@ -58,7 +62,13 @@ force_option = click.option("-f", "--force", is_flag=True, help="Replace what is
     help="A jar, module or file that it needs.",
 )
 @click.option(
-    "--conf", metavar="KEY=VALUE", multiple=True, callback=pairs, help="A setting for this job."
+    "--conf",
+    "--config",
+    "conf",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=pairs,
+    help="A setting for this job.",
 )
 @click.option("--on", metavar="NODE", help="Where its driver runs. Default: the master.")
 @timeout_option
@@ -121,7 +131,7 @@ def shell(words: tuple[str, ...], on: str | None) -> None:
 
 @click.command(cls=Command)
 @click.argument("node", required=False)
-@click.option("--on", metavar="NODE", hidden=True)
+@click.option("--on", metavar="NODE", help="The same as NODE.")
 @click.option(
     "--user", metavar="NAME", help="The account on the node. Default: the one that logs in."
 )
@@ -134,7 +144,7 @@ def ssh(node: str | None, on: str | None, user: str | None) -> None:
     $ provision ssh
     $ provision ssh worker-2
     """
-    sys.exit(recorded().ssh(node or on, user=user))
+    sys.exit(recorded().ssh(node, on=on, user=user))
 
 
 @click.command("exec", cls=Command, context_settings={"allow_interspersed_args": False})

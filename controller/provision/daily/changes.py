@@ -74,7 +74,10 @@ def edit(
             else:
                 content = without(content, location, prune_to=2)
         except KeyError:
-            raise InputError(f"{path} does not set {key} in {name}'s {place[0]}") from None
+            raise InputError(
+                f"{path} does not set {key} in {name}'s {place[0]}",
+                hint=f"`provision config get {name}` shows where each value comes from.",
+            ) from None
         except InputError as error:
             raise InputError(f"{path}: {key}: {error}", hint=error.hint) from None
         places.append(place)

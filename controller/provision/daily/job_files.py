@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from provision.errors import InputError
+from provision.errors import InputError, UnreadableError
 from provision.schema import suggest
 from provision.services import Service
 
@@ -28,12 +28,17 @@ class JobFile:
 def examine(file: Path, libs: Sequence[Path], main_class: str | None) -> JobFile:
     kind = JobFile(file, libs).kind
     if kind == "program" and file.exists() and not os.access(file, os.X_OK):
-        raise InputError(f"{file} is neither a .jar nor a .py file, and is not executable")
+        raise InputError(
+            f"{file} is neither a .jar nor a .py file, and is not executable",
+            hint="If it is an MPI program, run `chmod +x` on it.",
+        )
     classes = {name for path in (file, *libs) for name in _classes_in(path)}
     if kind != ".jar":
         if main_class:
             what = "Python" if kind == ".py" else "no jar"
-            raise InputError(f"{file} is {what}, so it has no --class")
+            raise InputError(
+                f"{file} is {what}, so it has no --class", hint="Leave that option out."
+            )
         return JobFile(file, libs)
     own_class = _declared_class(file)
     if not (chosen := main_class or own_class):
@@ -50,7 +55,10 @@ def runner_of(job: JobFile, services: Sequence[Service], name: str | None) -> Se
     if not able or (name and name not in able):
         lack = f"{name} is not one that does" if name else "the cluster has none"
         those = f" ({', '.join(able)})" if able else ""
-        raise InputError(f"{job.path} needs a service that runs {job.kind} files{those}: {lack}")
+        raise InputError(
+            f"{job.path} needs a service that runs {job.kind} files{those}: {lack}",
+            hint="Check `services` in the cluster file, and --with.",
+        )
     if name or len(able) == 1:
         return able[name or next(iter(able))]
     if job.kind == ".py":
@@ -78,9 +86,11 @@ def _classes_in(path: Path) -> list[str]:
         with path.open("rb") as file:
             names = zipfile.ZipFile(file).namelist() if path.suffix == ".jar" else []
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        raise UnreadableError(path, error) from None
     except zipfile.BadZipFile:
-        raise InputError(f"{path} is not a jar, or only part of one") from None
+        raise InputError(
+            f"{path} is not a jar, or only part of one", hint="Build or copy it again."
+        ) from None
     return [n.removesuffix(".class").replace("/", ".") for n in names if n.endswith(".class")]
 
 

@@ -89,7 +89,10 @@ def submit(
                     raise TimeIsUpError("")
                 time.sleep(1)
         except TimeIsUpError:
-            raise TimeIsUpError(f"{file.name} was stopped: no end within {timeout:g} s") from None
+            raise TimeIsUpError(
+                f"{file.name} was stopped: no end within {timeout:g} s",
+                hint="Give a longer --timeout, or none.",
+            ) from None
 
     failed = [each.id for each in applications if each.failed]
     if failed and not result.returncode:
@@ -107,7 +110,10 @@ def _staged_names(files: Sequence[Path]) -> dict[str, Path]:
         stem = re.sub(r"[^\w.-]", "_", file.stem, flags=re.ASCII)
         name = f"files/{stem}{file.suffix if file.suffix[1:].isalnum() else ''}"
         if name in staged:
-            raise InputError(f"{staged[name]} and {file} would have the same name on the cluster")
+            raise InputError(
+                f"{staged[name]} and {file} would have the same name on the cluster",
+                hint="Rename one of them.",
+            )
         staged[name] = file
     return staged
 

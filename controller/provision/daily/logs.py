@@ -32,7 +32,10 @@ def logs(
             if isinstance(found, str):
                 sources = {node: {found: "{}"} for node in nodes}
                 if not (found := _read(tenancy, sources, lines, follow)) and not follow:
-                    raise InputError(f"there are no logs of {target} on those nodes")
+                    raise InputError(
+                        f"there are no logs of {target} on those nodes",
+                        hint="`provision status` shows each node's daemons.",
+                    )
                 return found
             names = {node.name for node in nodes}
             kept = [_last(log, lines) for log in found if on is None or log.node in names]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from provision.errors import InputError, ProvisionError
+from provision.errors import InputError, ProvisionError, UnreadableError
 from provision.remote.calls import Drain
 
 Advance = Callable[[int], None]
@@ -38,9 +38,11 @@ def walk(path: Path, name: str) -> Iterator[Piece]:
             path.open("rb").close()
             yield Piece(name, path, status.st_size)
         else:
-            raise InputError(f"{path} is neither a file nor a folder")
+            raise InputError(
+                f"{path} is neither a file nor a folder", hint="Move it out of what you copy."
+            )
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        raise UnreadableError(path, error) from None
 
 
 def pack(
@@ -90,6 +92,9 @@ def unpacking(folder: Path, advance: Advance) -> Drain:
                     advance(len(chunk))
             errors = tar.communicate()[1].decode(errors="replace")
         if tar.returncode:
-            raise ProvisionError(f"the copy did not arrive whole: {errors.strip()}")
+            raise ProvisionError(
+                f"the copy did not arrive whole: {errors.strip()}",
+                hint="Check that the disk has room, and copy it again.",
+            )
 
     return drain

@@ -30,7 +30,8 @@ def shell(tenancy: Tenancy, name: str | None, arguments: Sequence[str], on: str 
         raise InputError(unknown("shell", name, SHELLS))
     if name not in offered:
         raise InputError(
-            f"the shell {name} needs the service {SHELLS[name]}, which the cluster lacks"
+            f"the shell {name} needs the service {SHELLS[name]}, which the cluster lacks",
+            hint="Add it under `services` in the cluster file, and run `provision up`.",
         )
     service = offered[name]
     bench = tenancy.bench(service.name)

@@ -22,7 +22,7 @@ def nodes(state: State, on: On) -> list[Node]:
         word.strip() for each in ([on] if isinstance(on, str) else on) for word in each.split(",")
     ]
     if not words:
-        raise InputError("no role or node was named")
+        raise InputError("no role or node was named", hint="Name one, or say `all`.")
     chosen = {node for word in words for node in _called(state, word)}
     return [node for node in state.nodes if node in chosen]
 
@@ -50,7 +50,10 @@ def one_node(state: State, on: str | None, service: Service | None = None) -> No
 def service(services: Sequence[Packaged], name: str) -> Packaged:
     known = {each.name: each for each in services}
     if not known:
-        raise InputError("the cluster has no service with daemons")
+        raise InputError(
+            "the cluster has no service with daemons",
+            hint="Add one under `services` in the cluster file, and run `provision up`.",
+        )
     if name not in known:
         raise InputError(unknown("service", name, known))
     return known[name]
@@ -64,7 +67,10 @@ def daemons(state: State, target: str | None, on: On) -> dict[str, Placed]:
         state.spec.services, [daemon for each in everywhere.values() for daemon in each]
     )
     if not names:
-        raise InputError("the cluster has no service with daemons")
+        raise InputError(
+            "the cluster has no service with daemons",
+            hint="Add one under `services` in the cluster file, and run `provision up`.",
+        )
     if target is not None and target not in names:
         raise InputError(unknown("service or daemon", target, [n for n in names if "." not in n]))
 

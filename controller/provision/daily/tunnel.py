@@ -30,7 +30,10 @@ class Tunnel:
         if not self._ssh:
             threading.Event().wait()
         else:
-            raise ProvisionError(f"the tunnel has closed: {_last_words(self._ssh)}")
+            raise ProvisionError(
+                f"the tunnel has closed: {_last_words(self._ssh)}",
+                hint="Check `provision status`, and open it again.",
+            )
 
 
 @contextmanager
@@ -43,7 +46,10 @@ def tunnel(tenancy: Tenancy, *, socks: bool) -> Iterator[Tunnel]:
             name: url for name, url in found if urlsplit(url).scheme in _FORWARDED
         }
     if not (remote or socks):
-        raise InputError("the cluster has no service with a page to forward")
+        raise InputError(
+            "the cluster has no service with a page to forward",
+            hint="Add one under `services` in the cluster file, and run `provision up`.",
+        )
     route = targets.one_node(tenancy.state, None).host.route
     if not route:
         yield Tunnel(remote)
@@ -69,7 +75,10 @@ def tunnel(tenancy: Tenancy, *, socks: bool) -> Iterator[Tunnel]:
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as ssh:
         try:
             if not any(BEGIN.encode() in line for line in ssh.stdout or ()):
-                raise ProvisionError(f"no tunnel to {route.host}: {_last_words(ssh)}")
+                raise ProvisionError(
+                    f"no tunnel to {route.host}: {_last_words(ssh)}",
+                    hint="Check that `provision ssh` works, and that sshd there allows forwarding.",
+                )
             endpoints = {
                 service: {name: local(url) for name, url in each.items()}
                 for service, each in remote.items()

@@ -57,7 +57,10 @@ class Commands:
         try:
             return templates.script(command, {**variables, **self._trial.parameters})
         except ValueError as error:
-            raise ProvisionError(f"a command's template failed: {error}") from None
+            raise ProvisionError(
+                f"a command's template failed: {error}",
+                hint="`provision sweep plan` tries each template with each value.",
+            ) from None
 
     def run(
         self, action: Action, step: str = "", at_start: Callable[[], object] = lambda: None

@@ -50,7 +50,10 @@ def call(function: Callable[[Any], Any], run: Any, folder: Path, timeout: float 
     if not isinstance(returned, Mapping | None):
         raise InputError(f"the function should return a mapping of metrics, not {returned!r}")
     if taken := [name for name in returned or () if name in (*COLUMNS, *run.parameters)]:
-        raise InputError(f"the function returned {taken[0]}, which is a column already")
+        raise InputError(
+            f"the function returned {taken[0]}, which is a column already",
+            hint="Give that metric another name.",
+        )
     return Outcome(ending, {str(k): _plain(v) for k, v in (returned or {}).items()}, problem)
 
 
@@ -71,7 +74,10 @@ def _limit(seconds: float | None) -> Iterator[None]:
         yield
         return
     if threading.current_thread() is not threading.main_thread():
-        raise InputError("a function's `timeout` works only in the main thread")
+        raise InputError(
+            "a function's `timeout` works only in the main thread",
+            hint="Run the sweep there, or leave out `timeout`.",
+        )
     earlier = signal.signal(signal.SIGALRM, ring)
     try:
         signal.setitimer(signal.ITIMER_REAL, seconds)

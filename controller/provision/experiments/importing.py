@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from provision.errors import InputError
+from provision.errors import InputError, UnreadableError
 from provision.experiments.parameters import name_problem
 from provision.schema import unknown
 from provision.schema.document import Unquoted
@@ -81,7 +81,7 @@ def _read(file: Path) -> dict[str, dict[str, str]]:
     try:
         parser.read_string(file.read_text("utf-8-sig"), file.name)
     except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from None
+        raise UnreadableError(file, error) from None
     except UnicodeError:
         raise ValueError("it is not UTF-8; save it as that") from None
     except configparser.Error as error:

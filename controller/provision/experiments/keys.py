@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
@@ -154,6 +154,10 @@ Exclusion = Annotated[
 
 
 class SweepSpec(Model):
+    mix_ups: ClassVar = {
+        "resources": "A sweep file names a cluster file in `cluster`; `configure` changes it."
+    }
+
     name: Label
     """Names the results."""
     cluster: File = Field("cluster.yml")  # type: ignore[assignment]

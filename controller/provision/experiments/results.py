@@ -182,7 +182,9 @@ class Results:
                 hint="`provision sweep status` shows it.",
             ) from None
         except OSError as error:
-            raise InputError(f"cannot write in {self.folder}: {error.strerror}") from None
+            raise InputError(
+                f"cannot write in {self.folder}: {error.strerror}", hint="Give another --results."
+            ) from None
         with lock:
             self._read()
             yield
@@ -222,7 +224,10 @@ class Results:
         if self._manifest.exists():
             self.manifest = stored.read(Manifest, self._manifest)
         elif not self._name:
-            raise InputError(f"{self.folder} holds no results of a sweep")
+            raise InputError(
+                f"{self.folder} holds no results of a sweep",
+                hint="`provision sweep run` makes them; --results names another folder.",
+            )
         elif taken := [p for p in (self.table, self.folder / "runs") if os.path.lexists(p)]:
             raise InputError(f"{taken[0]} is not a sweep's", hint="Give another --results.")
         else:

@@ -83,7 +83,9 @@ def kill(tenancy: Tenancy, chosen: Mapping[str, Placed], which: str | int) -> Af
     for service, placed in chosen.items():
         _apply(tenancy.bench(service), "kill", placed, affected, signal_name=name)
     if not affected:
-        raise ProvisionError("none of those daemons is running")
+        raise ProvisionError(
+            "none of those daemons is running", hint="`provision start` starts them."
+        )
     return affected
 
 

@@ -82,7 +82,10 @@ def extend(tenancy: Tenancy, seconds: int) -> Extension:
     testbed = _testbed(tenancy, "extend")
     jobs = testbed.jobs.live()
     if len(jobs) < len(testbed.sites) or not all(job.is_running for job in jobs.values()):
-        raise InputError(f"the cluster {tenancy.spec.name} has no running job to extend")
+        raise InputError(
+            f"the cluster {tenancy.spec.name} has no running job to extend",
+            hint="`provision status` shows its job, and `provision up` reserves again.",
+        )
     with tenancy.progress.phase("Asking OAR for more time"):
         return testbed.jobs.extend(seconds)
 
@@ -90,5 +93,8 @@ def extend(tenancy: Tenancy, seconds: int) -> Extension:
 def _testbed(tenancy: Tenancy, command: str) -> Testbed:
     if not isinstance(tenancy.provider, Testbed):
         kind = tenancy.spec.provider.type
-        raise InputError(f"`{command}` is for the providers oar and g5k, not {kind}")
+        raise InputError(
+            f"`{command}` is for the providers oar and g5k, not {kind}",
+            hint="Only a testbed has a scheduler to ask; see `provider.type`.",
+        )
     return tenancy.provider

@@ -48,7 +48,10 @@ def topology(tenancy: Tenancy, linkage: str) -> Topology:
     if source == MEASURE:
         survey.visit(hosts)
         if not (hosts := survey.surviving(hosts)):
-            raise ProvisionError("\n".join(["no host answers", *survey.failures.values()]))
+            raise ProvisionError(
+                "\n".join(["no host answers", *survey.failures.values()]),
+                hint="`provision doctor` checks the way to them.",
+            )
         for name, reason in survey.failures.items():
             tenancy.progress.warn(f"leaving out {name}: {reason}")
     matrix = survey.distances(hosts)

@@ -76,7 +76,10 @@ def _bring_up(tenancy: Tenancy, force_deploy: bool, wait: bool) -> Status:
     reports = _converge(tenancy, before, holders)
     status = health.judge(tenancy.state, reports, provider.lease())
     if status.problems:
-        raise ProvisionError("\n".join(["the cluster is not healthy", *status.problems]))
+        raise ProvisionError(
+            "\n".join(["the cluster is not healthy", *status.problems]),
+            hint="`provision logs SERVICE` may say why. Then run `provision up` again.",
+        )
     tenancy.update(phase="up")
     provider.trim(names)
     if exposure := health.exposure(tenancy.state, status):

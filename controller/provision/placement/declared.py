@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, ValidationInfo
 
-from provision.errors import InputError
+from provision.errors import InputError, UnreadableError
 from provision.placement.distances import UNKNOWN, UNREACHABLE, Table
 from provision.schema import context_of, unknown
 from provision.schema.values import beside_file, existing_file
@@ -59,7 +59,7 @@ def _rows(path: Path) -> Iterator[Row]:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        raise UnreadableError(path, error) from None
     # A decimal comma is at most one a row, against two separators.
     reader = csv.reader(
         io.StringIO(text), delimiter=max(",;\t", key=text.count), skipinitialspace=True

@@ -39,6 +39,8 @@ def _host_names(patterns: tuple[str, ...]) -> tuple[str, ...]:
     require_few(patterns)
     names = [name for pattern in patterns for name in expand(pattern)]
     for name, times in Counter(names).items():
+        if name.isdecimal():
+            raise ValueError(f"these are hosts' names; for {name} of any, write `count: {name}`")
         if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
             raise ValueError(f"{name!r} should be a host's name, or a range such as n-[1:4]")
         if times > 1:

@@ -78,7 +78,10 @@ class Local(Provider):
         )
         self._hosts = list(islice(hosts, MOST_NODES + 1))
         if len(self._hosts) > MOST_NODES:
-            raise InputError(f"these cores take more local nodes than the limit of {MOST_NODES:,}")
+            raise InputError(
+                f"these cores take more local nodes than the limit of {MOST_NODES:,}",
+                hint="Ask for fewer `cores`, or raise `provider.cores`.",
+            )
         self._roles = {host.name: str(host.role) for host in self._hosts}
         self._needed_mb = sum(order.memory_mb[role] for role in self._roles.values())
         self._cores = spec.cores or max(1, machine.cores() // len(self._roles))
@@ -153,7 +156,10 @@ class Local(Provider):
         for offset in (*PORT_OFFSETS[start:], *PORT_OFFSETS[:start]):
             if offset not in taken and _is_free(_JMX_PORT + offset) and self._claim(offset):
                 yield offset
-        raise ProvisionError("this machine has no ports left for another local node")
+        raise ProvisionError(
+            "this machine has no ports left for another local node",
+            hint="A cluster keeps its ports until `provision down --purge` removes its data.",
+        )
 
     def _claim(self, offset: int) -> bool:
         """A link to the cluster's folder keeps the offset ours while the cluster is stopped."""

@@ -65,4 +65,7 @@ class Line:
             if tag in line:
                 return dict(json.loads(line.partition(tag)[2]))
             last = line.strip() or last
-        raise UnreachableError(f"cannot reach {self._node.name}: {last.decode(errors='replace')}")
+        raise UnreachableError(
+            f"cannot reach {self._node.name}: {last.decode(errors='replace')}",
+            hint="`provision status` shows whether it is back.",
+        )

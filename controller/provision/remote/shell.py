@@ -60,7 +60,9 @@ class Shell:
                 stdout, stderr = process.communicate(text, timeout)
             except subprocess.TimeoutExpired:
                 late = f"{self.name} did not answer within {timeout:.0f} s"
-                raise UnreachableError(late) from None
+                raise UnreachableError(
+                    late, hint=f"Check that `{self._by_hand} true` returns at once."
+                ) from None
             finally:
                 process.terminate()
         # What comes before our line is a login script's chatter. Without it, nothing ran.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from provision.collection import yaml_parsing
-from provision.errors import InputError
+from provision.errors import InputError, UnreadableError
 
 MOST_BYTES = 1_000_000
 
@@ -50,7 +50,9 @@ class Document:
         root = self._compose(path)
         if not isinstance(root, yaml.MappingNode):
             found = "is empty" if root is None else "should hold `key: value` lines"
-            raise InputError(f"{path} {found}", hint="`provision init` writes a cluster's file.")
+            raise InputError(
+                f"{path} {found}", hint="For a cluster file, `provision init` writes one."
+            )
         self.data = self._convert(root, ())
 
     def take(self, overlay: Overlay) -> None:
@@ -83,7 +85,7 @@ class Document:
             with path.open("rb") as file:
                 content = file.read(MOST_BYTES + 1)
         except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
+            raise UnreadableError(path, error) from None
         if len(content) > MOST_BYTES:
             raise InputError(f"{path} is over the limit of {MOST_BYTES:,} bytes")
         try:

@@ -78,7 +78,8 @@ def _updated(data: Any, location: Sequence[str], value: Any, depth: int = 0) -> 
         data = {}
     if not isinstance(data, dict):
         raise InputError(
-            f"cannot set {'.'.join(location)}: {'.'.join(location[:depth])} is not a mapping"
+            f"cannot set {'.'.join(location)}: {'.'.join(location[:depth])} is not a mapping",
+            hint="Edit the file by hand.",
         )
     key = location[depth]
     return {**data, key: _updated(data.get(key), location, value, depth + 1)}

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 from pydantic_core import ErrorDetails, InitErrorDetails
@@ -11,6 +11,9 @@ from pydantic_core import ErrorDetails, InitErrorDetails
 from provision.collection import suggest
 from provision.errors import InputError
 from provision.schema.document import Document, Location, Overlay, Problem
+
+_MOST_PROBLEMS = 100
+_MAPPING = "should be a mapping of `key: value`"
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,8 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
     # The key that a value stands for when it is typed in place of the mapping.
     short_for: ClassVar[str | None] = None
+    # For a whole file: a key that gives away another kind of file, and what to do with that.
+    mix_ups: ClassVar[Mapping[str, str]] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -74,9 +79,12 @@ class Model(BaseModel):
             return {}
         if cls.short_for and isinstance(data, str | int | list | tuple):
             return {cls.short_for: data}
+        known = cls.model_fields
+        if isinstance(data, str | list):
+            typed = repr(data) if isinstance(data, str) else "a list"
+            raise ValueError(f"{_MAPPING}, not {typed}; its keys are {', '.join(known)}")
         if not isinstance(data, dict):
             return data
-        known = cls.model_fields
         return {
             key: value if key in known else _Stray(known)
             for key, value in data.items()
@@ -85,7 +93,6 @@ class Model(BaseModel):
 
 
 M = TypeVar("M", bound=Model)
-_MOST_PROBLEMS = 100
 
 
 def load(model: type[M], path: Path | None, overlay: Overlay | None = None) -> M:
@@ -99,9 +106,13 @@ def load(model: type[M], path: Path | None, overlay: Overlay | None = None) -> M
         result = model.model_validate(document.data, context=context)
     except ValidationError as error:
         errors = error.errors(include_url=False)[:_MOST_PROBLEMS]
-        problems += [document.problem_at(each["loc"], _describe(each)) for each in errors]
+        problems += [document.problem_at(each["loc"], _describe(each, model)) for each in errors]
     if problems:
-        raise report(problems, path, overlay)
+        refusal = report(problems, path, overlay)
+        refusal.hint = next(
+            (model.mix_ups[key] for key in document.data if key in model.mix_ups), None
+        )
+        raise refusal
     return result
 
 
@@ -125,23 +136,51 @@ def refuse_all(problems: Iterable[tuple[Location, str]]) -> None:
         raise ValidationError.from_exception_data("problems", errors)
 
 
-def _describe(error: ErrorDetails) -> str:
+def _sections(kind: Any, path: str) -> Iterator[tuple[str, type[Model]]]:
+    """Each model below a type, with its place in the file."""
+    if isinstance(kind, type) and not get_args(kind) and issubclass(kind, Model):
+        yield path, kind
+        for key, field in kind.model_fields.items():
+            yield from _sections(field.annotation, f"{path}.{key}".lstrip("."))
+    for part in get_args(kind):
+        yield from _sections(part, f"{path}.NAME" if get_origin(kind) is dict else path)
+
+
+def _advice_on(key: str, known: Collection[str], root: type[Model]) -> str:
+    """A key that is spelt right, but stands in the wrong place, is told where it belongs."""
+    places: dict[str, list[str]] = {}
+    for path, model in _sections(root, ""):
+        if key in model.model_fields:
+            kind = model.model_fields.get("type")
+            places.setdefault(path, []).extend(get_args(kind.annotation) if kind else ())
+    homes = [
+        (f"under `{path}`" if path else "at the top")
+        + (f" of type {' or '.join(types)}" if types else "")
+        for path, types in places.items()
+    ]
+    here = suggest(key, known)
+    return f"it goes {' or '.join(homes)}; here, {here}" if 0 < len(homes) <= 3 else here
+
+
+def _describe(error: ErrorDetails, root: type[Model]) -> str:
     value = error["input"]
     if isinstance(value, _Stray):
-        return f"unknown key; {suggest(str(error['loc'][-1]), value.known)}"
+        return f"unknown key; {_advice_on(str(error['loc'][-1]), value.known, root)}"
     match error["type"]:
         case "missing":
             return "this key is required"
         case "value_error":
             return str(error["ctx"]["error"])
         case "model_type" | "dict_type":
-            wanted = "should be a mapping of `key: value`"
+            wanted = _MAPPING
         case "tuple_type" | "list_type":
             wanted = "should be a list"
         case "string_type":
             wanted = "should be text"
         case "int_parsing" | "int_type":
             wanted = "should be a whole number"
+        case "bool_parsing" | "bool_type":
+            wanted = "should be true or false"
         case "less_than_equal":
             return f"{value} is over the limit of {error['ctx']['le']:,}"
         case "too_short":

@@ -87,7 +87,10 @@ class Mpi(Service):
         options = []
         for key, value in job.conf.items():
             if key == "np" and not value.isdecimal():
-                raise InputError(f"np should be a number of ranks, not {value!r}")
+                raise InputError(
+                    f"np should be a number of ranks, not {value!r}",
+                    hint="For example: --conf np=4",
+                )
             options += ["-np", value] if key == "np" else ["--mca", key, value]
         program = ["python3", job.file] if job.file.endswith(".py") else [job.file]
         # On mpirun's own line, an argument such as `:` would be mpirun's.

@@ -1,5 +1,6 @@
 """What the services that come as an Apache archive have in common."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -111,6 +112,18 @@ class Packaged(Service):
         if info.data.get("version"):
             cls.require_fit(info.data["version"], bound)
         return java
+
+    @field_validator("config", mode="before")
+    @classmethod
+    def _by_file(cls, config: object) -> object:
+        files = catalog()[cls.name].files
+        refuse_all(
+            ((key,), f"a setting goes below the name of its file, as in `{file}: {{{key}: …}}`")
+            for key, value in (config.items() if isinstance(config, dict) else ())
+            if isinstance(value, str) and key not in files
+            for file in [name for start, name in cls.prefixes.items() if re.match(start, key)][:1]
+        )
+        return config
 
     @field_validator("config")
     @classmethod

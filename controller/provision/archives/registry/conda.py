@@ -74,7 +74,10 @@ async def _install(spec: str, platform: str, prefix: Path, only: Collection[str]
             show_progress=False,
         )
     except SolverError as error:
-        raise InputError(f"{_CHANNEL} has no {spec} for {platform}: {error}") from error
+        raise InputError(
+            f"{_CHANNEL} has no {spec} for {platform}: {error}",
+            hint="Choose another version, or give an archive of your own as `source`.",
+        ) from error
     except Exception as error:  # Rattler's errors share no base class.
         reason = str(error).replace(channel, web.shown(channel))
         raise ProvisionError(
@@ -93,7 +96,10 @@ def channel_url() -> str:
             try:
                 settings.update(yaml.safe_load(file.read_bytes()) or {})
             except (yaml.YAMLError, TypeError, ValueError) as error:
-                raise InputError(f"{file} is not a mapping of conda settings") from error
+                raise InputError(
+                    f"{file} is not a mapping of conda settings",
+                    hint="Correct it, or move it away.",
+                ) from error
     if mirrors := (settings.get("mirrored_channels") or {}).get(_CHANNEL):
         return str(mirrors[0])
     root = (

@@ -86,7 +86,10 @@ def staging_in(folder: Path) -> Iterator[Path]:
     try:
         staging.mkdir(parents=True)
     except OSError as error:
-        raise InputError(f"cannot write in {folder}: {error.strerror}") from None
+        raise InputError(
+            f"cannot write in {folder}: {error.strerror}",
+            hint="Name a folder that you can write to.",
+        ) from None
     try:
         yield staging
     finally:
@@ -96,7 +99,10 @@ def staging_in(folder: Path) -> Iterator[Path]:
 def _on_node(bench: Bench, node: Node, place: Place, user: str | None) -> _Source:
     size, _, path = run_script(bench.ssh, node, _LOOK, place.path, user=user).partition("\0")
     if not posixpath.basename(path):
-        raise InputError(f"{node.name} has no file or folder {place.path} to copy")
+        raise InputError(
+            f"{node.name} has no file or folder {place.path} to copy",
+            hint=f"Patterns are not expanded. `provision exec --on {node.name} ls` looks there.",
+        )
     command = ["sh", "-c", _SEND, "sh", path]
     return _Source(
         posixpath.basename(path),
@@ -109,7 +115,10 @@ def _in_hdfs(bench: Bench, place: Place) -> _Source:
     seen = bench.call(bench.master, "webhdfs.look", path=place.path, names=[])
     path = seen["path"]
     if not seen["kind"]:
-        raise InputError(f"there is no hdfs:{path}")
+        raise InputError(
+            f"there is no hdfs:{path}",
+            hint="`provision exec -- hdfs dfs -ls /` shows what there is.",
+        )
     return _Source(
         posixpath.basename(path) or "hdfs",
         bench.call(bench.master, "webhdfs.size", path=path),

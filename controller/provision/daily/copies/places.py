@@ -44,9 +44,14 @@ def parse(state: State, text: str, user: str | None) -> Place:
     if where != "hdfs":
         return Place(targets.nodes(state, where), path)
     if not state.spec.services.hadoop:
-        raise InputError(f"{text} needs the service hadoop, which the cluster lacks")
+        raise InputError(
+            f"{text} needs the service hadoop, which the cluster lacks",
+            hint="Add it under `services`, or use ROLE:/path.",
+        )
     if user:
-        raise InputError("--user is for copies to and from the nodes, not HDFS")
+        raise InputError(
+            "--user is for copies to and from the nodes, not HDFS", hint="Leave it out."
+        )
     if path.startswith("//") and not path.startswith("///"):
         raise InputError(f"{text} names a server", hint="Write hdfs:/path for this cluster's.")
     return Place(None, path.removeprefix("//"))

@@ -22,7 +22,9 @@ def to_hdfs(bench: Bench, upload: Upload) -> list[str]:
     ask = partial(bench.call, bench.master)
     seen = ask("webhdfs.look", path=upload.path, names=upload.names)
     if upload.into and seen["kind"] == "file":
-        raise InputError(f"hdfs:{seen['path']} is a file, not a folder")
+        raise InputError(
+            f"hdfs:{seen['path']} is a file, not a folder", hint="Name another destination."
+        )
     if upload.into or seen["kind"] == "directory":
         folder, renamed, taken = seen["path"], {name: name for name in upload.names}, seen["holds"]
     else:

@@ -27,7 +27,10 @@ class Upload:
         if not (names and all(names)):
             raise InputError("name the files or folders to copy")
         if twice := [name for name in names if names.count(name) > 1]:
-            raise InputError(f"two of the sources are called {twice[0]}")
+            raise InputError(
+                f"two of the sources are called {twice[0]}",
+                hint="Copy them to different destinations.",
+            )
         pieces = [piece for each in zip(sources, names, strict=True) for piece in walk(*each)]
         return cls(names, pieces, path, len(names) > 1 or path.endswith("/"), force)
 

@@ -78,7 +78,10 @@ class Api:
         self.domain = host.removeprefix("api.") if host.startswith("api.") else None
         is_here = re.fullmatch(r"localhost|127(\.\d+){3}|::1", host)
         if credentials.password and not (self.url.startswith("https:") or is_here):
-            raise InputError(f"{releases.shown(self.url)} would get your password in the clear")
+            raise InputError(
+                f"{releases.shown(self.url)} would get your password in the clear",
+                hint="Use an https URL.",
+            )
 
     def get(self, path: str, **query: object) -> Any:
         """Only a read is repeated: a write whose answer was lost may have been carried out."""
@@ -137,7 +140,10 @@ class Api:
         # A frontend's certificate comes from the platform's own authority, which certifi lacks.
         authorities = trust.expanduser() if isinstance(trust, Path) else None
         if authorities and not authorities.is_file():
-            raise InputError(f"`verify_ssl` in the credentials names no file: {authorities}")
+            raise InputError(
+                f"`verify_ssl` in the credentials names no file: {authorities}",
+                hint="Name a file of certificate authorities, or leave it out.",
+            )
         return httpx.Client(
             auth=(given.username, given.password) if given.username and given.password else None,
             # A deployment's status is marked as good for a minute.

@@ -182,7 +182,8 @@ class Booker:
             offered = Counter(self._sites[site].vlans().values())
             for kind in Counter(self._spec.vlans) - offered:
                 raise InputError(
-                    f"{site or 'the site'} has only {offered[kind]} VLANs of type {kind}"
+                    f"{site or 'the site'} has only {offered[kind]} VLANs of type {kind}",
+                    hint="Choose another `vlan`, or fewer `networks`.",
                 )
         return hardware.fit(possible)
 

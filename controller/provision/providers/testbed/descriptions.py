@@ -96,7 +96,10 @@ def matching(resources: Sequence[Fields], condition: str) -> set[str]:
         try:
             found = database.execute(f"SELECT network_address FROM resources WHERE ({condition})")
         except sqlite3.Error as error:
-            raise InputError(f"cannot read the filter {condition!r}: {error}") from None
+            raise InputError(
+                f"cannot read the filter {condition!r}: {error}",
+                hint="Write SQL on OAR's properties, such as memnode >= 131072.",
+            ) from None
         return {name for (name,) in found}
 
 

@@ -43,5 +43,8 @@ def mount(host: Host, uses: Mapping[str, str], job: int | None, ssh: Ssh) -> lis
         arguments = (dict(host.disks)[disk], f"/mnt/{disk}", use, f"job-{job}")
         done = Shell(ssh, host.route).run(_SCRIPT, *arguments, timeout=1800)
         if done.returncode:
-            raise ProvisionError(f"cannot mount {disk} of {host.name}: {done.stderr.strip()}")
+            raise ProvisionError(
+                f"cannot mount {disk} of {host.name}: {done.stderr.strip()}",
+                hint="A disk to `keep` needs a file system; `format` erases it and makes one.",
+            )
     return [f"/mnt/{disk}" for disk in uses]

@@ -49,7 +49,10 @@ class Fence:
         ledger = self._ledger
         if not (self._lease and self._lease.running):
             job = ledger.reservation and ledger.reservation.job
-            raise ProvisionError(f"job {job} has ended, so its nodes are no longer ours")
+            raise ProvisionError(
+                f"job {job} has ended, so its nodes are no longer ours",
+                hint="`provision up` reserves again.",
+            )
         names = {node.name for node in (*ledger.nodes, *ledger.former) if node.host.route == route}
         for addition in self._ended:
             if names.intersection(addition.hosts):

@@ -230,7 +230,10 @@ class ApiSite(Site):
             if deployment["status"] not in _UNDER_WAY:
                 break
         else:
-            raise ProvisionError(f"{path} has not ended after {DEPLOY_SECONDS} s")
+            raise ProvisionError(
+                f"{path} has not ended after {DEPLOY_SECONDS} s",
+                hint="`provision up` waits for it again.",
+            )
         # A deployment that has `terminated` may have failed on every node.
         results = deployment.get("result") or {}
         reason = (deployment.get("output") or "").strip()[-200:] or "no reason given"

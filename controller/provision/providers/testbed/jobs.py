@@ -178,7 +178,9 @@ class Jobs:
         """All the jobs aim at one end, which evens out what an earlier extension left uneven."""
         before = self._running()
         if not (ended := first_end(before.values())):
-            raise ProvisionError("the job ended before OAR was asked")
+            raise ProvisionError(
+                "the job ended before OAR was asked", hint="`provision up` reserves again."
+            )
         aim = ended + timedelta(seconds=seconds)
         asked = {key: aim - job.ends for key, job in before.items() if job.ends and job.ends < aim}
         for key, more in asked.items():
@@ -186,7 +188,9 @@ class Jobs:
         for _ in patiently(EXTENSION_SECONDS):
             jobs = self._running()
             if before.keys() - jobs.keys():
-                raise ProvisionError("the job ended before OAR answered")
+                raise ProvisionError(
+                    "the job ended before OAR answered", hint="`provision up` reserves again."
+                )
             # A round of the scheduler gives at once all that it can.
             if all(jobs[key].walltime > before[key].walltime for key in asked):
                 break
@@ -247,4 +251,7 @@ class Jobs:
                 details = f" {ended.id} ({ended.state}: {ended.message})"
         self.release()
         self._ledger.book(None)
-        return ProvisionError(f"the job{details} ended before it started")
+        return ProvisionError(
+            f"the job{details} ended before it started",
+            hint="Once the cause is gone, `provision up` reserves again.",
+        )

@@ -74,7 +74,8 @@ def deploy(
     if done.returncode:
         cause = "\n".join((done.stdout + done.stderr).strip().splitlines()[-10:])
         raise image_refusal_in(cause, image) or ProvisionError(
-            f"kadeploy3 failed on {shell.name}: {cause}"
+            f"kadeploy3 failed on {shell.name}: {cause}",
+            hint="Check `provider.image`; `provision up` tries again.",
         )
     log, _, good = done.stdout.rpartition(_GOOD)
     reasons = dict(re.findall(r"^(\S+) \((.+)\)$", log, re.MULTILINE))

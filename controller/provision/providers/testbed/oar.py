@@ -158,7 +158,8 @@ class Frontend(Site):
             return int(job_id[1])
         answer = (done.stdout + done.stderr).strip() or "the connection closed"
         raise refusal_in(answer, submission.request) or ProvisionError(
-            f"oarsub failed on {self.shell.name}: {answer}"
+            f"oarsub failed on {self.shell.name}: {answer}",
+            hint="Check `queue`, `project` and `types`; `provision plan` shows the request.",
         )
 
     def granted(self, job: Job) -> Grant:
@@ -172,7 +173,10 @@ class Frontend(Site):
         done = turns.run(self.shell, _lock_of(job), 'oardel "$1"', str(job.id))
         already_killed = 6
         if done.returncode not in (0, already_killed):
-            raise ProvisionError(f"oardel {job.id} failed: {(done.stdout + done.stderr).strip()}")
+            raise ProvisionError(
+                f"oardel {job.id} failed: {(done.stdout + done.stderr).strip()}",
+                hint="Run `provision down` again, or `oardel` on the frontend.",
+            )
 
     def deploy(
         self, cluster: str, hosts: Sequence[str], image: str, key: str, vlan: int | None

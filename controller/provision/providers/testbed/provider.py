@@ -118,7 +118,9 @@ class Testbed(Provider):
 
     def preflight(self, *, force_deploy: bool) -> None:
         if force_deploy and not self._spec.image:
-            raise InputError("--force-deploy needs a `provider.image`")
+            raise InputError(
+                "--force-deploy needs a `provider.image`", hint="Add one, or leave out the option."
+            )
         if self._spec.image or self._spec.sudo:
             self.ssh.public_key()
         held = self.order.ledger.reservation

@@ -97,7 +97,10 @@ class SlotTakenError(ShortfallError):
 def refusal_in(answer: str, request: str) -> ProvisionError | None:
     """What oarsub's words mean. The API passes them on."""
     if "not enough resources" in answer:
-        return ShortfallError(f"OAR does not have the resources for {request}")
+        return ShortfallError(
+            f"OAR does not have the resources for {request}",
+            hint="`provision hardware` shows what there is.",
+        )
     if reason := re.search(r"--> KO *(\([^)]*\))?", answer):
         return SlotTakenError(reason[1] or "")
     if reason := re.search(r"Bad resource request[^\n]*?(?=\\n|\n|$)", answer):

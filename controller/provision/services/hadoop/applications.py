@@ -93,7 +93,10 @@ def logs(bench: Bench, application: str) -> str | list[Log]:
     except ProvisionError:
         if found:
             raise
-        raise InputError(f"YARN knows no application {application}") from None
+        raise InputError(
+            f"YARN knows no application {application}",
+            hint="`provision exec -- yarn application -list -appStates ALL` lists them.",
+        ) from None
     return [
         Log(
             next((n.name for n in bench.nodes if n.is_called(each["host"])), each["host"]),
