@@ -1,10 +1,11 @@
-"""Rewrite what follows from the roles' specifications and the models. With --check, compare."""
+"""Rewrite what follows from the code and the roles' specifications. With --check, compare."""
 
 import json
 import re
 import sys
 from pathlib import Path
 
+import references
 import yaml
 
 from provision.formats import KINDS, file_schema
@@ -18,6 +19,11 @@ HEAD = """\
 
 `make generate` writes this page from each role's `meta/argument_specs.yml`. `ansible-doc -t role
 provision.cluster.ROLE` shows the same.
+
+A service's key in [the cluster file](cluster-file.md#services) is the variable of that name here,
+as `config` is `hadoop_config`. The exceptions are `source` (`hadoop_archive`), `java`
+(`hadoop_java_version`), the node roles, which become [groups](roles.md#groups), and `secure` where
+it takes a secret's file.
 """
 
 
@@ -65,6 +71,8 @@ def generated() -> dict[Path, str]:
     tables = [table("common", "All roles"), *(table(role, f"`{role}`") for role in shared)]
     for kind in KINDS:
         files[ROOT / f"schemas/{kind}.schema.json"] = json.dumps(file_schema(kind), indent=2) + "\n"
+    files[ROOT / "docs/command-reference.md"] = references.commands_page()
+    files[ROOT / "docs/python-reference.md"] = references.api_page()
     return {**files, ROOT / "docs/role-variables.md": HEAD + "".join(tables)}
 
 

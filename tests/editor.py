@@ -18,5 +18,13 @@ def validator(kind):
     return Draft7Validator(file_schema(kind))
 
 
+def keys_of(part):
+    if isinstance(part, dict):
+        yield from part.get("properties", {}).items()
+        part = list(part.values())
+    for each in part if isinstance(part, list) else ():
+        yield from keys_of(each)
+
+
 def complaints(kind, text):
     return [error.message for error in validator(kind).iter_errors(as_data(text))]

@@ -55,6 +55,7 @@ class Cluster(LiveCluster):
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], *, progress: Progress | None = None) -> Self:
+        """The cluster that a file describes. This checks the file, as `validate` does."""
         spec = read_spec(Path(path), progress or Progress())
         return cls(spec.name, Path(path).absolute(), progress)
 
@@ -189,6 +190,7 @@ class Cluster(LiveCluster):
             return tenancy.provider.power(hosts, begin, end)
 
     def status(self) -> Status:
+        """Live health, use and the time left."""
         tenancy = self._as_recorded()
         if not self._store.read() or tenancy.state.phase == "down":
             return Status(self.name, "down")

@@ -101,7 +101,7 @@ class LiveCluster(Handle):
     def ssh(
         self, node: str | None = None, *, on: str | None = None, user: str | None = None
     ) -> int:
-        """The same for a node's own shell, by default the master's, as the account that logs in."""
+        """Give this process's terminal to a node's own shell, by default the master's."""
         return shells.login(self._live(), node or on, user)
 
     def put(
@@ -118,7 +118,7 @@ class LiveCluster(Handle):
     def get(
         self, source: str, destination: Local, *, force: bool = False, user: str | None = None
     ) -> Copied:
-        """The way back. From several nodes, each one's copy goes in a folder of its name."""
+        """Copy from HDFS or the nodes. Each of several nodes gets a folder of its name."""
         return get(self._live(), source, os.fspath(destination), force=force, user=user)
 
     def config_get(self, service: str, *keys: str, on: On = None) -> list[Setting]:
@@ -139,31 +139,33 @@ class LiveCluster(Handle):
     def config_set(
         self, service: str, values: Mapping[str, Any], *, file: str | None = None
     ) -> Changed:
-        """Write settings into the cluster's file and, if it is up, restart what reads them."""
+        """Write settings into the cluster file and, if it is up, restart what reads them."""
         return self._change(service, values, (), file)
 
     def config_unset(self, service: str, *keys: str, file: str | None = None) -> Changed:
-        """Take settings out of the cluster's file, so that our values or the product's return."""
+        """Take settings out of the cluster file, so that our values or the product's return."""
         return self._change(service, {}, keys, file)
 
     def start(self, target: str | None = None, *, on: On = None) -> Affected:
-        """Start those that don't run, and wait until they work. Returns them, by node."""
+        """Start the daemons that don't run, and wait until they work. Returns them, by node."""
         with self._alone() as tenancy:
             return daemons.start(tenancy, targets.daemons(tenancy.state, target, on))
 
     def stop(self, target: str | None = None, *, on: On = None) -> Affected:
+        """Stop daemons. They stay down until `start` or `up`."""
         with self._alone() as tenancy:
             return daemons.stop(tenancy, targets.daemons(tenancy.state, target, on))
 
     def restart(
         self, target: str | None = None, *, on: On = None, rolling: bool = False
     ) -> Affected:
-        """`rolling` takes one worker at a time, and leaves the masters running."""
+        """Restart daemons. `rolling` takes one worker at a time, and leaves the masters running."""
         with self._alone() as tenancy:
             chosen = targets.daemons(tenancy.state, target, on)
             return (daemons.roll if rolling else daemons.restart)(tenancy, chosen)
 
     def kill(self, target: str, *, on: On = None, signal: str | int = "KILL") -> Affected:
+        """Send daemons a signal, as a fault."""
         tenancy = self._live()
         return daemons.kill(tenancy, targets.daemons(tenancy.state, target, on), signal)
 
@@ -184,7 +186,7 @@ class LiveCluster(Handle):
         lines: int | None = None,
         follow: Callable[[Log], object] | None = None,
     ) -> list[Log]:
-        """Of daemons, or of an application by its id; each whole, or its last `lines`.
+        """The logs of daemons, or of an application by its id; each whole, or its last `lines`.
 
         `follow` gets them piece by piece as they grow, until it raises or is interrupted.
         """

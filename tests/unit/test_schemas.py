@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 from jsonschema import Draft7Validator
 
-from editor import complaints, validator
+from editor import complaints, keys_of, validator
 from provision import InputError, schema
 from provision.cli import main
 from provision.experiments.keys import SweepSpec
@@ -135,14 +135,6 @@ def test_both_refuse_unknown_keys_and_wrong_forms(read, kind, text):
 
 def test_configure_has_the_keys_of_a_cluster_file():
     assert complaints("sweep", SWEEP + "configure: {services: {spark: {mood: '{{ m }}'}}}")
-
-
-def keys_of(part):
-    if isinstance(part, dict):
-        yield from part.get("properties", {}).items()
-        part = list(part.values())
-    for each in part if isinstance(part, list) else ():
-        yield from keys_of(each)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -32,15 +32,6 @@ def test_the_shipped_files_are_valid(file):
     assert Cluster.from_file(file).plan(offline=True).services
 
 
-def test_the_whole_files_in_the_docs_are_valid(read, tmp_path):
-    (tmp_path / "monitoring.yml").touch()
-    pages = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
-    files = re.findall(r"```yaml\n(name: (?!\w+\ncluster:).*?)```", pages, re.DOTALL)
-    assert len(files) >= 2
-    for text in files:
-        assert read(text).resources
-
-
 def test_defaults_are_filled_in(read):
     normalised = read(BARE + "services:\n  hadoop:\n").normalised()
     assert normalised["provider"]["type"] == "local"

@@ -6,7 +6,8 @@ import pytest
 
 from support import ROOT
 
-MESSAGES = re.findall(r"(?m)^\| `(.+?)` \|", (ROOT / "docs/troubleshooting.md").read_text())
+PAGE = (ROOT / "docs/troubleshooting.md").read_text()
+MESSAGES = re.findall(r"(?m)^\| `(.+?)` \|", PAGE.split("\n## Messages\n")[1])
 
 
 @pytest.fixture(scope="module")

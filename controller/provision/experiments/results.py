@@ -96,6 +96,8 @@ class SweepStatus:
 
 
 class Results:
+    """A sweep's folder. `Sweep.run` returns it."""
+
     def __init__(self, folder: Path, name: str | None = None) -> None:
         """With a sweep's `name`, the folder may be new."""
         self.folder, self.table = folder.absolute(), folder.absolute() / "results.csv"
@@ -143,6 +145,7 @@ class Results:
         return None if not found or found.outdated else found
 
     def status(self) -> SweepStatus:
+        """How far the sweep is, and what has failed."""
         manifest, is_running = self.manifest, self.is_running
         done = [r for r in self.records if not (is_running and r.folder == manifest.current)]
         return SweepStatus(

@@ -40,6 +40,7 @@ class Sweep:
 
     @classmethod
     def from_file(cls, path: Local, *, progress: Progress | None = None, **keys: Any) -> Self:
+        """The sweep that a file describes, with `keys` laid over it."""
         return cls(path, progress=progress, **keys)
 
     def plan(self) -> Plan:
