@@ -108,7 +108,13 @@ class _AsTyped(GenerateJsonSchema):
         return _or_nothing(self.generate_inner(schema["schema"]))
 
     def tagged_union_schema(self, schema: core_schema.TaggedUnionSchema) -> Schema:
-        return either(*map(self.generate_inner, schema["choices"].values()))
+        """Editors would not offer the tag of a choice whose other keys are still missing."""
+        tags = list(map(str, schema["choices"]))
+        tag = _or_nothing(words(tags)) | {"description": f"One of {', '.join(tags)}."}
+        return either(*map(self.generate_inner, schema["choices"].values())) | {
+            "type": ["object", "string"],
+            "properties": {schema["discriminator"]: tag},
+        }
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> Schema:
         """A key without a value has its default."""
@@ -134,7 +140,7 @@ class _AsTyped(GenerateJsonSchema):
         if not short or required - {short}:
             return mapping
         value = mapping["properties"][short]
-        return either(*value.get("anyOf", [value]), mapping)
+        return either(mapping, *value.get("anyOf", [value]))
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
