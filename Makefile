@@ -2,10 +2,13 @@ PYTHON ?= python3
 FILE ?= examples/local.yml
 RUNS ?= 3
 BIN := .venv/bin
+CHOICE := not slow
+# Or each of the tests' many commands would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 # With LC_ALL=C, Python before 3.13 cannot start if a .pth file has a path with an accent.
 RELATIVE_PATHS := LC_ALL=C sed -i 's|^/.*/|../../../../|' .venv/lib/*/site-packages/*provision_cluster.pth
 
-.PHONY: up down install test test-full before-e2e supplies lint generate unit lab lab-down bench
+.PHONY: up down install test test-full e2e integration supplies lint generate unit lab lab-down bench
 
 up: install
 	$(BIN)/provision up $(FILE)
@@ -16,22 +19,27 @@ down: install
 
 install: .venv/installed
 
-test: before-e2e
-	$(BIN)/pytest tests/roles tests/e2e tests/lab -m 'not slow' --durations=10
+# Downloads and the scheduler mostly wait, so the checks that start no daemon run beside them.
+test: .venv/installed-dev
+	$(MAKE) --no-print-directory --jobs=2 --output-sync=target e2e lint unit integration
 
-test-full: before-e2e
-	$(BIN)/pytest tests/sanity tests/roles tests/e2e tests/lab
+test-full: .venv/installed-dev
+	$(MAKE) --no-print-directory test CHOICE=
+	$(BIN)/pytest tests/sanity
 
-# Downloads mostly wait, so the quick checks run beside them.
-before-e2e: .venv/installed-dev
-	$(MAKE) --no-print-directory --jobs=2 --output-sync=target supplies lint unit
+# With the +, make does not hold its output back.
+e2e: .venv/installed-dev supplies
+	+MAKEFLAGS= $(BIN)/pytest tests/lab tests/e2e -m '$(CHOICE)' --durations=10
+
+integration: .venv/installed-dev
+	$(BIN)/pytest tests/integration tests/roles -m '$(CHOICE)'
 
 supplies: install
 	$(BIN)/provision fetch examples/local.yml
 	[ "$$(id -u)" != 0 ] || tests/lab/lab build
 
 unit: .venv/installed-dev
-	$(BIN)/pytest tests/unit
+	$(BIN)/pytest tests/unit --numprocesses=2
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

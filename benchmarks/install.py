@@ -21,7 +21,7 @@ RESTART, CHANGE = "`restart datanode`", "`up` with one setting of the DataNodes 
 MOST_REAL = 4
 # Beyond this, plain Ansible would take half an hour for each run.
 MOST_FOR_PLAIN = 16
-SMALL_ARCHIVE_BYTES = 2 * 10**6
+SMALL_BYTES = 2 * 10**6
 
 
 class Course:
@@ -29,8 +29,8 @@ class Course:
 
     def __init__(self, folder: Path, hosts: Sequence[str]) -> None:
         self.folder, self.hosts, self.is_real = folder, hosts, len(hosts) <= MOST_REAL
-        given = archives.real() if self.is_real else archives.made_up(folder, SMALL_ARCHIVE_BYTES)
-        self.recipe = Recipe(folder, hosts, given)
+        make = archives.real if self.is_real else partial(archives.made_up, bulk=SMALL_BYTES)
+        self.recipe = Recipe(folder, hosts, make(folder))
         # What else was measured while our cluster was up.
         self.others: dict[str, list[float]] = {}
 

@@ -37,7 +37,7 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=3)
     with tempfile.TemporaryDirectory() as folder, lab.nodes(4) as hosts:
         lab.add_packages(hosts, "logrotate", "nftables")
-        ring = partial(found, Path(folder), archives.real(), hosts)
+        ring = partial(found, Path(folder), archives.real(Path(folder)), hosts)
         sizes = {"1 node": partial(ring, 1), "4 nodes": partial(ring, 4)}
         results = race.race(sizes, parser.parse_args().runs)
     race.print_table(results, "1 node")

@@ -16,6 +16,13 @@ EXAMPLE = (ROOT / "examples/local.yml").read_text()
 WORKERS = ("worker-1", "worker-2")
 # Each costs a Python on a node, and they are most of the time that the roles take.
 MOST_MODULE_RUNS = 40
+COUNT = """
+    import sys
+    from pyspark import SparkContext
+
+    with SparkContext() as spark:
+        print(spark.textFile("words.txt").flatMap(str.split).countByValue()[sys.argv[1]])
+"""
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +64,15 @@ def test_check_does_real_work(cluster):
     assert re.search(r"on YARN \(application_", checks["hadoop"]["detail"])
     assert "2 of 2 workers (app-" in checks["spark"]["detail"]
     assert "written on worker-1 was read on worker-2" in checks["cassandra"]["detail"]
+
+
+def test_a_job_reads_what_was_put_and_its_history_is_collected(cluster):
+    cluster("put", cluster.write("to be or not to be", "words.txt"), "hdfs:words.txt")
+    done = cluster("submit", cluster.write(COUNT, "count.py"), "--", "be")
+    assert done.stdout == "2\n"
+    cluster("collect", "results")
+    application = re.search(r"app-[\d-]+", done.stderr)[0]
+    assert list(cluster.folder.glob(f"results/history/spark/*{application}*"))
 
 
 def test_a_second_up_changes_nothing(cluster):

@@ -56,7 +56,7 @@ jar cf jars/sum.jar -C spark .
 @pytest.fixture(
     scope="package",
     params=[
-        pytest.param("lab", marks=pytest.mark.lab),
+        pytest.param("lab", marks=[pytest.mark.lab, pytest.mark.slow]),
         pytest.param("local", marks=pytest.mark.slow),
     ],
 )
