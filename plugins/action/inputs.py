@@ -237,7 +237,8 @@ def _checksum(name: str, given: Mapping[str, Any]) -> str | None:
 def _require_version(name: str, archive: Source, wanted: str | None) -> None:
     if wanted and numbers(archive["version"])[: len(numbers(wanted))] != numbers(wanted):
         raise ValueError(
-            f"{name}_archive holds version {archive['version']}, but {name}_version is {wanted}"
+            f"{name}_archive holds version {archive['version']}, but {name}_version is {wanted}; "
+            "change that, or leave it out to take the archive's"
         )
 
 

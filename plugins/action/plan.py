@@ -152,7 +152,9 @@ def _packages(product: Product, programs: Sequence[str], node: Facts) -> list[st
     for program in lacking:
         lack = f"{product.title} needs `{program}`, which {node['host']} lacks"
         if program not in known:
-            raise ValueError(f"{lack}, and we know no package of it for {system['name']}")
+            raise ValueError(
+                f"{lack}, and we know no package of it for {system['name']}; install it first"
+            )
         if not node["manage_system"]:
             raise ValueError(f"{lack}; install {' and '.join(known[program])} there first")
     return [package for program in lacking for package in known[program]]

@@ -116,7 +116,7 @@ class ActionModule(Action):
             if not done["rc"]:
                 return
             obstacle = f"installing it failed: {(done['stderr'] + done['stdout'])[-500:].strip()}"
-        raise ValueError(f"the node has no {python}, and {obstacle}")
+        raise ValueError(f"the node has no {python}, and {obstacle}; install it first")
 
     def _shell(self, script: str, argument: str) -> dict[str, Any]:
         return dict(

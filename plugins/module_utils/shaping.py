@@ -21,7 +21,7 @@ _PACKETS_IN_FLIGHT = 1_000_000
 def shape(base_dir: str, links: list[dict[str, Any]]) -> None:
     """Each link has a `peer`, and a `delay` in seconds, a `rate` in bits a second, or both."""
     if os.getuid():
-        raise ValueError("shaping links takes root")
+        raise ValueError("shaping links takes root; log in as root, or give an `image`")
     devices: list[str] = []
     for number, link in enumerate(links, 1):
         peer, flow = socket.gethostbyname(link["peer"]), f"1:{number:x}"

@@ -24,6 +24,7 @@ def choose_jdk(
         if own.get("architecture") not in (None, node["architecture"]):
             raise ValueError(
                 f"java_archive is for {own['architecture']}, but the node is {node['architecture']}"
+                "; java_fallbacks takes an archive for each architecture"
             )
         home = f"{node['install_dir']}/{install_name('java', own['checksum'])}"
         return {

@@ -23,7 +23,10 @@ def share(daemons: Sequence[Daemon], memory_mb: int, cores: int, host: str) -> l
     least = least_memory_mb(daemons)
     if memory_mb < least:
         names = ", ".join(f"{daemon.product} {daemon.name}" for daemon in daemons)
-        raise ValueError(f"{names} need {least} MiB together, but {host} has {memory_mb} MiB")
+        raise ValueError(
+            f"{names} need {least} MiB together, but {host} has {memory_mb} MiB; "
+            "take a larger node, or spread the services over more"
+        )
 
     # Heaps grow only with what is left once everything has its least, so they always fit.
     heaps = [

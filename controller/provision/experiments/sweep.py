@@ -25,7 +25,7 @@ def _refuse(question: str) -> bool:
 
 
 class Sweep:
-    """It takes the keys of a sweep's file, alone or over a `file`'s. `run` may be a function."""
+    """It takes the keys of a sweep file, alone or over a `file`'s. `run` may be a function."""
 
     def __init__(
         self, file: Local | None = None, /, *, progress: Progress | None = None, **keys: Any
