@@ -12,7 +12,7 @@ from support import SCRIPTS
 def test_the_first_hour(provision):
     provision.env["PATH"] = f"{SCRIPTS}{os.pathsep}{provision.env['PATH']}"
     installation, *steps = PAGES["first-hour.md"].blocks
-    assert "pip install" in installation.text
+    assert "make install" in installation.text
     output = ""
     for block in steps:
         if block.language == "sh":
