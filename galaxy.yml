@@ -5,7 +5,7 @@ version: 0.1.0
 readme: README.md
 authors:
   - The provision maintainers
-description: Roles that install and run Java, Hadoop, Spark, Cassandra and Open MPI, with or without root
+description: Roles that install and run Java, Hadoop, Spark, Cassandra, Open MPI and HTCondor, with or without root
 license:
   - Apache-2.0
   - GPL-3.0-or-later

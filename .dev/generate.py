@@ -11,7 +11,6 @@ import yaml
 from provision.formats import KINDS, file_schema
 
 ROOT = Path(__file__).resolve().parent.parent
-PRODUCTS = ("hadoop", "spark", "cassandra")
 # Ansible refuses a role parameter that the role's own specification lacks, and has no include.
 MARK = "      # From here on, `make generate` copies from the roles java and common.\n"
 HEAD = """\
@@ -62,8 +61,10 @@ def table(role: str, title: str) -> str:
 
 
 def generated() -> dict[Path, str]:
-    shared = {"java": ["common"], **{role: ["java", "common"] for role in PRODUCTS}}
-    shared["mpi"] = ["common"]
+    shared = {"java": ["common"]}
+    for file in sorted(ROOT.glob("roles/*/product.yml")):
+        runs_on_java = "series" in yaml.safe_load(file.read_text())
+        shared[file.parent.name] = ["java", "common"] if runs_on_java else ["common"]
     files = {
         specification(role): own_text(role) + MARK + "".join(map(option_lines, sources))
         for role, sources in shared.items()

@@ -4,8 +4,8 @@
   gather_facts: false
   any_errors_fatal: true
   vars:
-    # A role leaves alone the hosts that are in none of its groups. Spark comes after the others.
-    __roles: "{{ provision_services | default(['cassandra', 'hadoop', 'spark', 'mpi']) }}"
+    # A role leaves alone the hosts that are in none of its groups.
+    __roles: "{{ provision_services | default(none) | provision.cluster.or_every_service }}"
     # The roles then share one survey of each node, and leave their preflight to this playbook.
     __common_site: true
     provision_wait: false

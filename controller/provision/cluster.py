@@ -235,7 +235,7 @@ class Cluster(LiveCluster):
         """By service, what clients of your own have to present."""
         found = {
             service.name: service.credentials(self._store.secret(service.name))
-            for service in self._live().state.spec.services.packaged
+            for service in self._live().state.spec.services.supervised
             if service.secure and service.secret_variable
         }
         return {name: each for name, each in found.items() if each}

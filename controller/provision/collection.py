@@ -10,6 +10,7 @@ from ansible_collections.provision.cluster.plugins.module_utils.versions import 
 )
 from ansible_collections.provision.cluster.plugins.plugin_utils import (
     admission,
+    distributions,
     launching,
     own_files,
     properties,
@@ -46,6 +47,7 @@ __all__ = [
     "Series",
     "admission",
     "catalog",
+    "distributions",
     "is_later_series",
     "launching",
     "least_memory_mb",

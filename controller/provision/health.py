@@ -142,10 +142,10 @@ def judge(state: State, reports: Sequence[Report], lease: Lease | None) -> Statu
 def exposure(state: State, status: Status) -> str | None:
     """What stays open for want of a firewall."""
     bare = [node.name for node in status.nodes if node.daemons and not node.firewall]
-    if not bare:
-        return None
     deeds = "; ".join(filter(None, (each.exposure() for each in state.spec.services.chosen)))
     more = "; ".join(filter(None, (each.local_exposure for each in state.spec.services.chosen)))
+    if not (bare and (deeds or more)):
+        return None
     if not any(node.host.route for node in state.nodes):
         every = "; ".join(filter(None, [deeds, more]))
         return (

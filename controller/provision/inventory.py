@@ -90,7 +90,7 @@ def _security(state: State, secrets: Path) -> Variables:
         "provision_allow": [*others, *state.spec.allow],
         **{
             f"{service.name}_{service.secret_variable}": str(secrets / service.name)
-            for service in state.spec.services.packaged
+            for service in state.spec.services.supervised
             if service.secure and service.secret_variable
         },
     }

@@ -42,7 +42,7 @@ class Layout:
     def daemons(self, node: str) -> list[Daemon]:
         return [
             daemon
-            for service in self._services.packaged
+            for service in self._services.supervised
             for daemon in service.product.daemons_in(
                 self._groups_of(service.name, node), getattr(service, "mode", None)
             )
@@ -82,9 +82,9 @@ class Layout:
         if service.client_roles is None:
             return []
         wanting = [self.master, *self._holding(service.client_roles)]
-        for user in self._services.packaged:
+        for user in self._services.supervised:
             if service.name in user.uses:
-                wanting += self._nodes_of(user.name) + self._holding(user.client_roles)
+                wanting += self._nodes_of(user.name) + self._holding(user.client_roles or ())
         members = set(self._nodes_of(service.name))
         return _unique(name for name in wanting if name and name not in members)
 

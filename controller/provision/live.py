@@ -125,7 +125,7 @@ class LiveCluster(Handle):
         """The values on the nodes. Keys, or patterns with *, also reach the product's defaults."""
         tenancy = self._live()
         found, bench = (
-            targets.service(tenancy.state.spec.services.packaged, service),
+            targets.service(tenancy.state.spec.services.supervised, service),
             tenancy.bench(service),
         )
         nodes = bench.servers
@@ -171,7 +171,7 @@ class LiveCluster(Handle):
 
     def reset(self, service: str, *, confirm: Callable[[], bool] = lambda: True) -> bool:
         """Wipe a service's data and start it afresh, unless `confirm` says no."""
-        found = targets.service(self._live().state.spec.services.packaged, service)
+        found = targets.service(self._live().state.spec.services.supervised, service)
         if not confirm():
             return False
         with self._alone() as tenancy:

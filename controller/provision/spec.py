@@ -65,12 +65,8 @@ class Spec(Model):
 
     @property
     def warnings(self) -> list[str]:
-        warnings = (
-            each.product.warning_about(each.version)
-            for each in self.services.packaged
-            if each.version
-        )
-        return [warning for warning in warnings if warning]
+        image = getattr(self.provider, "image", None)
+        return [warning for each in self.services.chosen for warning in each.warnings(image)]
 
     def normalised(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

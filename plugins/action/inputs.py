@@ -24,7 +24,7 @@ from ..plugin_utils.catalog import (
 from ..plugin_utils.sources import Source
 
 _PATTERNS = {
-    r"(hadoop|spark|cassandra)_version": (VERSION, "a version such as 3.5.0"),
+    r"(?!.*java_).*_version": (VERSION, "a version such as 3.5.0"),
     r".*_mirror": (r"(https?|file)://\S+", "an http://, https:// or file:// URL"),
     r"provision_.*_dir": (
         rf"[/~][{PATH_CHARACTERS}]*",
@@ -37,6 +37,7 @@ _PATTERNS = {
     r"provision_port_offset": (r"[0-3]?[0-9]{1,4}", "from 0 to 39999"),
     r"java_version|.*_java_version": (r"[89]|[1-9][0-9]", "a major version such as 17"),
 }
+_SECRETS = ("_secret_file", "_password_file")
 
 
 class ActionModule(Action):
@@ -66,7 +67,7 @@ class ActionModule(Action):
         if state != "absent":
             problems += self._group_problems(product, groups)
             problems += self._secret_problems(given)
-            problems += self._settings_problems(product, given) if product.files else []
+            problems += self._settings_problems(product, given) if product.series else []
         if problems:
             raise ValueError("\n".join(problems))
         leader = next(host for host in batch if host in members)
@@ -107,9 +108,9 @@ class ActionModule(Action):
             yield f"{name}_jvm_options: {error}"
 
     def _secret_problems(self, given: Mapping[str, Any]) -> Iterator[str]:
-        for variable in ("spark_secret_file", "cassandra_password_file"):
+        for variable in (name for name in given if name.endswith(_SECRETS)):
             try:
-                if given.get(variable):
+                if given[variable]:
                     self.secret(given[variable])
             except (ValueError, OSError) as error:
                 yield f"{variable} {given[variable]}: {error}"

@@ -15,6 +15,7 @@ from ..module_utils.versions import is_later_series, numbers
 from ..plugin_utils import admission, founders, launching, own_files, wheels
 from ..plugin_utils.action import Action
 from ..plugin_utils.catalog import Product, catalog
+from ..plugin_utils.distributions import no_package
 from ..plugin_utils.java import choose_jdk
 from ..plugin_utils.sizing import share
 from ..plugin_utils.sources import Source
@@ -55,16 +56,17 @@ class ActionModule(Action):
         if product.groups:
             cluster = self.variables.result(inputs["leader"], "__common_muster")
             plan |= self._service(product, node, given, cluster, plan["dir"])
+        if product.files:
+            plan |= _choices(product, given, inputs.get("files", {}))
+            own = f"{system_name(node['base_dir'])}-{role}"
+            plan["data_dirs"] = [f"{d.rstrip('/')}/{own}" for d in given["provision_data_dirs"]]
         if product.series:
             sources = [each for each in (inputs["source"], inputs["connector"], *extras) if each]
             if inputs["packages"]:
                 sources.append(wheels.bundle(inputs["packages"], wheels.Target.of(node)))
             plan |= _installs(sources, node)
-            plan |= _choices(product, given, inputs["files"])
             if home := plan["homes"].get("python"):
                 plan["appended"].setdefault(product.env_file, {})["PYTHONPATH"] = f":{home}"
-            own = f"{system_name(node['base_dir'])}-{role}"
-            plan["data_dirs"] = [f"{d.rstrip('/')}/{own}" for d in given["provision_data_dirs"]]
             problems += _disk_problems(product, plan["data_dirs"], node)
             problems += _version_problems(product, plan["version"], node, cluster)
             oldest = cluster["oldest_data"]
@@ -120,9 +122,9 @@ def _choices(product: Product, given: Facts, paths: Mapping[str, str]) -> dict[s
     name = product.name
     texts = {file: own_files.load(product.files[file], Path(path)) for file, path in paths.items()}
     own = {file: own_files.values(product.files[file], text) for file, text in texts.items()}
-    options = launching.jvm_options(product, given[f"{name}_jvm_options"])
-    env = given[f"{name}_env"] | launching.heap(product, options)
-    overrides = _over({product.env_file: env}, given[f"{name}_config"])
+    options = launching.jvm_options(product, given.get(f"{name}_jvm_options", []))
+    env = given.get(f"{name}_env", {}) | launching.heap(product, options)
+    overrides = _over({product.env_file: env} if env else {}, given[f"{name}_config"])
     return {
         "files": texts,
         "env": env,
@@ -148,13 +150,11 @@ def _installs(sources: list[Source], node: Facts) -> dict[str, Any]:
 
 def _packages(product: Product, programs: Sequence[str], node: Facts) -> list[str]:
     system, lacking = node["distribution"], [p for p in programs if p not in node["programs"]]
-    known = system.get("packages", {})
+    known = system["packages"]
     for program in lacking:
         lack = f"{product.title} needs `{program}`, which {node['host']} lacks"
         if program not in known:
-            raise ValueError(
-                f"{lack}, and we know no package of it for {system['name']}; install it first"
-            )
+            raise ValueError(f"{lack}, and {no_package(program, system['name'])}; install it first")
         if not node["manage_system"]:
             raise ValueError(f"{lack}; install {' and '.join(known[program])} there first")
     return [package for program in lacking for package in known[program]]

@@ -99,7 +99,7 @@ def _standard(plan: Facts, node: Facts) -> dict[str, str]:
         folder.profile(base_dir, "node"): "node-profile.sh.j2",
         folder.profile(base_dir, product): "profile.sh.j2",
     }
-    if plan["daemons"] and node["loopback"]:
+    if plan["daemons"] and plan["jdk"] and node["loopback"]:
         templates[folder.deployment(base_dir, product).with_name("hosts")] = "hosts.j2"
     if node["manage_system"]:
         templates[system.login_profile(base_dir)] = "login-profile.sh.j2"
@@ -144,6 +144,7 @@ def _describe(
     for daemon in (daemon for daemon in product.daemons if daemon.name in plan["daemons"]):
         spec = {**daemons[daemon.name], "user": node["user"], "systemd": plan["systemd"]}
         inputs = [read[daemon.name], *(spec[key] for key in ("command", "env", "user", "systemd"))]
+        inputs += [secrets.get(mark) for mark in spec.get("secrets", ())]
         digest = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
         described[daemon.name] = {**spec, "fingerprint": digest, "holds_data": daemon.holds_data}
     return described

@@ -67,7 +67,7 @@ class Daemon:
         setups: Iterable[Mapping[str, Any]] = (),
         this_start: Iterable[str] = (),
     ) -> None:
-        """Run each setup whose file is missing, then the command with `this_start` added."""
+        """Run each setup unless its file exists, then the command with `this_start` added."""
         user = spec["user"]
         account = pwd.getpwnam(user)
         # Nothing is inherited: a stray HADOOP_CONF_DIR in a login shell must not reach a daemon.
@@ -81,7 +81,8 @@ class Daemon:
             command=spec["command"],
         )
         for setup in setups:
-            if not Path(setup["creates"]).exists() and self._spawn(setup["command"]).wait():
+            is_done = "creates" in setup and Path(setup["creates"]).exists()
+            if not is_done and self._spawn(setup["command"]).wait():
                 raise DaemonError(f"{self.name} could not be set up. {self.last_output()}")
         if self.unit:
             self._open_log().close()

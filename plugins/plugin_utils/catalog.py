@@ -46,6 +46,8 @@ class Daemon:
     core_share: float = 0
     least_offer_mb: int = 0
     holds_data: bool = False
+    # The programs that it starts, if they have logs of their own beside its.
+    logs: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,7 @@ class Product:
     reads_quotes: bool = False
     heap_variable: str | None = None
     # If it comes from the distribution's packages: the programs or files that a node may need.
+    # Every node needs the first.
     programs: list[str] = field(default_factory=list)
     # Its groups, if it has no daemons to name them.
     member_groups: list[str] = field(default_factory=list)

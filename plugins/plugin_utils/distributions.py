@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from .catalog import ROLES, read
@@ -19,6 +20,24 @@ def distribution(name: str, version: str, like: str) -> dict[str, Any]:
         f"{name}-{version}",
     ]
     data: dict[str, Any] = {"name": f"{name} {version}".strip(), "install": None, "jdks": []}
+    packages: dict[str, list[str]] = {}
     for key in filter(known.__contains__, general_first):
         data |= read(known[key])
-    return data
+        packages |= data.get("packages", {})
+    return {**data, "packages": packages}
+
+
+def of_image(image: str) -> dict[str, Any] | None:
+    """The one that an image's name shows, as debian12-min and ubuntu2404-big do."""
+    for file in FOLDER.glob("*-*.yml"):
+        name, version = file.stem.split("-")
+        if re.search(rf"{name}-?{version.replace('.', '.?')}(?!\d)", image.rpartition("/")[2]):
+            return distribution(name, version, read(file).get("like", ""))
+    return None
+
+
+def no_package(program: str, system: str) -> str:
+    """Says so of a system, and names those that have one."""
+    files = (f for f in sorted(FOLDER.glob("*.yml")) if program in read(f).get("packages", ()))
+    others = " and ".join(file.stem.replace("-", " ") for file in files)
+    return f"we know no package of it for {system}" + (f", only for {others}" if others else "")

@@ -16,6 +16,7 @@ Settings = Mapping[str, Mapping[str, Any]]
 SHELL_VARIABLE = "[A-Za-z_][A-Za-z0-9_]*"
 # A dynamic inventory cannot mark a key as plain text, so none may look like a template.
 _KEY = r"(?!#jinja2:|.*\{[{%#])[ -~]+"
+_KEYS = {"sh": SHELL_VARIABLE, "knobs": "[A-Za-z_][A-Za-z0-9_.]*"}
 _NOT_PLAIN = "takes a plain value: write nested keys with dots, and quote one that starts with {"
 
 
@@ -52,18 +53,19 @@ def problems(product: Product, config: Mapping[str, Any]) -> Iterator[tuple[tupl
         if product.files[file].syntax == "markup":
             yield (file,), "is not made of properties; give a whole file among the files"
             continue
-        extension = product.files[file].extension
+        syntax = product.files[file].syntax
         for key, value in (properties or {}).items():
-            pattern = SHELL_VARIABLE if extension == "sh" else _KEY
-            if not (isinstance(key, str) and re.fullmatch(pattern, key)):
+            if not (isinstance(key, str) and re.fullmatch(_KEYS.get(syntax, _KEY), key)):
                 yield (file, str(key)), f"{file} cannot hold the key {key!r}"
             if value is None and key in product.files[file].needed:
                 yield (file, key), "provision needs this property; give it a value or omit it"
             items = value if isinstance(value, list) else [value]
-            if extension != "yaml" and any(isinstance(item, dict | list) for item in items):
+            if syntax != "yaml" and any(isinstance(item, dict | list) for item in items):
                 yield (file, str(key)), _NOT_PLAIN
-            elif extension == "options" and not _is_one_option(str(key), value):
+            elif syntax == "options" and not _is_one_option(str(key), value):
                 yield (file, str(key)), "should start with `-`, and its value hold no space"
+            elif syntax == "knobs" and re.search(r"[\0\n\r]|\\\s*$", text(value)):
+                yield (file, str(key)), "should be on one line, and not end in a backslash"
 
 
 def _is_one_option(flag: str, value: Any) -> bool:

@@ -188,6 +188,13 @@ class Options(Syntax):
         return "".join(kept) + addition
 
 
+class Knobs(Syntax):
+    """HTCondor's, as we write them."""
+
+    def read(self, text: str) -> dict[str, Any]:
+        return dict(re.findall(r"(?m)^([\w.]+) = ?(.*)$", text))
+
+
 class Shell(Syntax):
     """Only an assignment of plain text, on a line of its own and not indented, counts as a key."""
 
@@ -222,6 +229,7 @@ class Shell(Syntax):
 
 SYNTAXES: Mapping[str, Syntax] = {
     "conf": Properties(),
+    "knobs": Knobs(),
     "markup": Markup(),
     "options": Options(),
     "properties": Properties(),

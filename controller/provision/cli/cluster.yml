@@ -40,6 +40,7 @@ services:
     mode: yarn                    # or standalone
   # cassandra:
   #   nodes: worker
+  # htcondor:                     # needs Debian 13, or HTCondor on the nodes
 
 # Your own Ansible playbooks, run last on the same inventory.
 # playbooks: [monitoring.yml]

@@ -88,7 +88,7 @@ def _reading(gauge: Gauge) -> str:
 
 def _endpoints(found: Status) -> Iterator[RenderableType]:
     rows = [
-        (f"{name} {service.version}", label, url)
+        (f"{name} {service.version}" if service.version else name, label, url)
         for name, service in found.services.items()
         for label, url in service.endpoints.items()
     ]

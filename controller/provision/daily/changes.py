@@ -15,7 +15,7 @@ from provision.errors import InputError, ProvisionError
 from provision.lifecycle.daemons import Affected
 from provision.lifecycle.install import apply
 from provision.schema.editing import with_value, without
-from provision.services import Packaged
+from provision.services import Supervised
 from provision.spec import Spec
 from provision.tenancy import Tenancy
 
@@ -37,7 +37,7 @@ class Edit:
     path: Path
     before: bytes
     after: bytes
-    service: Packaged
+    service: Supervised
     places: list[_Place]
 
     @property
@@ -56,7 +56,7 @@ def edit(
     unset: Sequence[str],
     file: str | None,
 ) -> Edit:
-    service = targets.service(spec.services.packaged, name)
+    service = targets.service(spec.services.supervised, name)
     if not (values or unset):
         raise InputError("name at least one setting")
     before = content = path.read_bytes()
@@ -92,7 +92,7 @@ def write(path: Path, content: bytes) -> None:
 def carry_out(tenancy: Tenancy, change: Edit) -> Affected:
     """Other edits of the file wait for `up`. If this one fails, it is taken back."""
     state, ssh = tenancy.state, tenancy.provider.ssh
-    recorded = targets.service(state.spec.services.packaged, change.service.name)
+    recorded = targets.service(state.spec.services.supervised, change.service.name)
     config = {file: dict(keys or {}) for file, keys in recorded.config.items()}
     for file, key in change.places:
         if key in (now := change.service.config.get(file) or {}):
@@ -132,7 +132,7 @@ def carry_out(tenancy: Tenancy, change: Edit) -> Affected:
     return {node: names for node, names in restarted.items() if names}
 
 
-def _file_of(service: Packaged, key: str, given: str | None) -> str:
+def _file_of(service: Supervised, key: str, given: str | None) -> str:
     if given:
         try:
             return own_files.name_of(service.product, given)

@@ -19,7 +19,7 @@ from provision.errors import InputError, ProvisionError
 from provision.nodes import Node
 from provision.remote.errands import Errand, require_all
 from provision.remote.shell import in_parallel
-from provision.services import Packaged
+from provision.services import Supervised
 from provision.tenancy import Tenancy
 
 FORMAT = 1
@@ -64,7 +64,7 @@ class _Collector:
         state, progress = self._tenancy.state, self._tenancy.progress
         with progress.phase("Collecting the nodes' logs"):
             in_parallel(self._visit, state.nodes)
-        for service in state.spec.services.packaged:
+        for service in state.spec.services.supervised:
             with self._unless_it_fails(f"{service.name}'s settings and history"):
                 self._histories(service, self._settings(service))
             with self._unless_it_fails(f"{service.name}'s application logs"):
@@ -92,7 +92,7 @@ class _Collector:
             self._tenancy.progress.warn(f"going on without {part}: {error}")
 
     def _visit(self, node: Node) -> None:
-        ssh, services = self._tenancy.provider.ssh, self._tenancy.state.spec.services.packaged
+        ssh, services = self._tenancy.provider.ssh, self._tenancy.state.spec.services.supervised
         with self._unless_it_fails(f"{node.name}'s logs"):
             self._portrait.visit(node)
             patterns = [f"{each.name}/{pattern}" for each in services for pattern in each.log_files]
@@ -100,13 +100,13 @@ class _Collector:
             drain = unpacking(self._folder / "logs" / node.name, lambda count: None)
             require_all(ssh, [Errand(node, command, stdout=drain)])
 
-    def _settings(self, service: Packaged) -> list[Setting]:
+    def _settings(self, service: Supervised) -> list[Setting]:
         with self._tenancy.progress.phase(f"Reading {service.product.title}'s settings"):
             found = self._portrait.settings(service)
         self._write(f"settings/{service.name}.json", to_json(found, indent=2))
         return found
 
-    def _histories(self, service: Packaged, settings: list[Setting]) -> None:
+    def _histories(self, service: Supervised, settings: list[Setting]) -> None:
         master = self._tenancy.bench(service.name).master
         values = {each.key: each.value for each in settings if master.name in each.nodes}
         has_hdfs = bool(self._tenancy.state.spec.services.hadoop)
@@ -118,7 +118,7 @@ class _Collector:
             target = self._folder / "history" / name
             get(self._tenancy, f"{where}:{url.path}", str(target), force=False, user=None)
 
-    def _applications(self, service: Packaged) -> None:
+    def _applications(self, service: Supervised) -> None:
         bench = self._tenancy.bench(service.name)
         for application in service.applications_to_collect(bench):
             with self._tenancy.progress.phase(f"Collecting the logs of {application}"):

@@ -24,7 +24,7 @@ def logs(
     state = tenancy.state
     # An application's id may follow its service's name.
     application = target.rpartition(".")[2]
-    for service in state.spec.services.packaged:
+    for service in state.spec.services.supervised:
         if service.application_id and re.fullmatch(service.application_id, application):
             bench = tenancy.bench(service.name)
             nodes = bench.members if on is None else targets.nodes(state, on)
@@ -48,7 +48,9 @@ def logs(
     for placed in targets.daemons(state, target, on).values():
         for node, daemons in placed.items():
             sources[node] = {
-                f"{d.product}/logs/{d.name}.log": f"{d.product}.{d.name}" for d in daemons
+                f"{daemon.product}/logs/{name}.log": f"{daemon.product}.{name}"
+                for daemon in daemons
+                for name in (daemon.name, *daemon.logs)
             }
     return _read(tenancy, sources, lines, follow)
 

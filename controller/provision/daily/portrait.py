@@ -11,7 +11,7 @@ from provision import redaction
 from provision.daily.settings import Setting, in_force
 from provision.nodes import Node
 from provision.remote.errands import run_script
-from provision.services import Packaged
+from provision.services import Supervised
 from provision.tenancy import Tenancy
 
 _HARDWARE = """
@@ -48,7 +48,7 @@ class Portrait:
             "java": java or None,
         }
 
-    def settings(self, service: Packaged) -> list[Setting]:
+    def settings(self, service: Supervised) -> list[Setting]:
         """On the nodes that have been visited."""
         bench = self._tenancy.bench(service.name)
         found = in_force(bench, service, [node for node in bench.members if node in self._hardware])
@@ -64,7 +64,7 @@ class Portrait:
             if fnmatch(file.name, "job_*_conf.xml"):
                 secrets.update(redaction.secrets_of_job(file))
         # A stock password, such as "cassandra", is no secret and is on every line of the logs.
-        secrets -= {service.name for service in self._tenancy.state.spec.services.packaged}
+        secrets -= {service.name for service in self._tenancy.state.spec.services.supervised}
         for file in files:
             redaction.blot_out(file, secrets)
 

@@ -7,11 +7,11 @@ from provision.lifecycle.install import apply
 from provision.nodes import Node
 from provision.remote import upkeep
 from provision.remote.shell import UnreachableError, in_parallel
-from provision.services import Packaged
+from provision.services import Supervised
 from provision.tenancy import Tenancy
 
 
-def reset(tenancy: Tenancy, service: Packaged) -> None:
+def reset(tenancy: Tenancy, service: Supervised) -> None:
     state, bench = tenancy.state, tenancy.bench(service.name)
     own = {daemon.name for daemon in service.product.daemons}
 
@@ -24,7 +24,7 @@ def reset(tenancy: Tenancy, service: Packaged) -> None:
         # A silent node should stop this before any data has gone.
         in_parallel(lambda node: bench.call(node, "operations.running"), bench.members)
         tenancy.update(phase="failed")
-        for other in state.spec.services.packaged:
+        for other in state.spec.services.supervised:
             # They keep things in this service, which they set up as they start.
             if other != service and (
                 names := [d for d, its in other.partners.items() if own & set(its)]

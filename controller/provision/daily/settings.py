@@ -13,7 +13,7 @@ from provision.errors import InputError, ProvisionError
 from provision.nodes import Node
 from provision.redaction import redacted
 from provision.remote.shell import in_parallel
-from provision.services import Bench, Packaged
+from provision.services import Bench, Supervised
 
 # Only the shell knows what a script comes to.
 _SOURCE = """
@@ -35,7 +35,7 @@ class Setting:
 
 
 def in_force(
-    bench: Bench, service: Packaged, nodes: Sequence[Node], keys: Sequence[str] = ()
+    bench: Bench, service: Supervised, nodes: Sequence[Node], keys: Sequence[str] = ()
 ) -> list[Setting]:
     """Those of the files or, given keys or patterns, all that fit, with the product's defaults."""
     each = in_parallel(lambda node: list(_on_node(bench, service, node)), nodes)
@@ -64,7 +64,7 @@ def _nearest(key: str, known: Mapping[str, None]) -> str:
     return "".join(f"; did you mean {near!r}?" for near in get_close_matches(key, known, 1, 0.8))
 
 
-def _on_node(bench: Bench, service: Packaged, node: Node) -> Iterator[Setting]:
+def _on_node(bench: Bench, service: Supervised, node: Node) -> Iterator[Setting]:
     files = {f"{name}.{file.extension}": name for name, file in service.product.files.items()}
     answer = bench.ask(node, "inquiries.settings", files=list(files))
     ours, replaced = (answer["deployment"].get(key, {}) for key in ("settings", "replaced"))

@@ -21,7 +21,7 @@ _SYSTEM_SHELL = ["sh", "-c", 'exec "$(command -v "$SHELL" || echo sh)" "$@"', "s
 def shell(tenancy: Tenancy, name: str | None, arguments: Sequence[str], on: str | None) -> int:
     state = tenancy.state
     offered = {
-        name: each for each in reversed(state.spec.services.packaged) for name in each.shells
+        name: each for each in reversed(state.spec.services.supervised) for name in each.shells
     }
     name = name or next(iter(offered), None)
     if name is None:

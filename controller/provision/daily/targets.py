@@ -7,7 +7,7 @@ from provision.errors import InputError
 from provision.lifecycle.daemons import Placed
 from provision.nodes import Node
 from provision.schema import unknown
-from provision.services import Packaged, Service, Services
+from provision.services import Service, Services, Supervised
 from provision.state import State
 
 # Node roles, names of nodes or `all`, in a list or with commas between them.
@@ -47,7 +47,7 @@ def one_node(state: State, on: str | None, service: Service | None = None) -> No
     return node
 
 
-def service(services: Sequence[Packaged], name: str) -> Packaged:
+def service(services: Sequence[Supervised], name: str) -> Supervised:
     known = {each.name: each for each in services}
     if not known:
         raise InputError(
@@ -74,7 +74,7 @@ def daemons(state: State, target: str | None, on: On) -> dict[str, Placed]:
     if target is not None and target not in names:
         raise InputError(unknown("service or daemon", target, [n for n in names if "." not in n]))
 
-    found: dict[str, Placed] = {each.name: {} for each in state.spec.services.packaged}
+    found: dict[str, Placed] = {each.name: {} for each in state.spec.services.supervised}
     for node in nodes(state, on) if on is not None else state.nodes:
         for daemon in everywhere[node]:
             if target is None or daemon in names[target]:
@@ -91,7 +91,7 @@ def daemons(state: State, target: str | None, on: On) -> dict[str, Placed]:
 def names_of(services: Services, present: Sequence[Daemon]) -> dict[str, list[Daemon]]:
     """Every word for some of these daemons."""
     names: dict[str, list[Daemon]] = {}
-    for each in services.packaged:
+    for each in services.supervised:
         own = [daemon for daemon in each.product.daemons if daemon in present]
         parts = {part: [d for d in own if d.name in held] for part, held in each.parts.items()}
         below = parts | {daemon.name: [daemon] for daemon in own}

@@ -51,7 +51,7 @@ def _run_roles(tenancy: Tenancy, doing: str, services: Sequence[Service]) -> int
 
 
 def _write_inventory(tenancy: Tenancy) -> None:
-    for service in tenancy.state.spec.services.packaged:
+    for service in tenancy.state.spec.services.supervised:
         if service.secure and service.secret_variable:
             tenancy.store.secret(service.name)
     text = inventory.render(tenancy.state, tenancy.provider.ssh, tenancy.store.secrets).static()

@@ -49,18 +49,16 @@ def plan(tenancy: Tenancy, *, offline: bool = False) -> Plan:
     services: dict[str, dict[str, Any]] = {}
     if java := spec.services.java:
         services["java"] = {"version": java.version, "source": java.source, "daemons": {}}
-    for service in spec.services.packaged:
+    for service in spec.services.grouped:
         daemons = {
             role: [daemon.name for daemon in layout.daemons(role) if daemon.product == service.name]
             for role in spec.resources
         }
         services[service.name] = {
-            "version": service.release,
-            "source": service.source,
+            "version": getattr(service, "release", None),
+            "source": getattr(service, "source", None),
             "daemons": {role: names for role, names in daemons.items() if names},
         }
-    for name in layout.groups.keys() - services.keys():
-        services[name] = {"version": None, "source": None, "daemons": {}}
     request = provider.request()
     whole = Plan(spec.name, spec.provider.type, request, roles, cores, services, [*spec.playbooks])
     if not (had := [node.name for node in tenancy.state.nodes]):

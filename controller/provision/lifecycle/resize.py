@@ -11,7 +11,7 @@ from provision.lifecycle import daemons
 from provision.nodes import Node
 from provision.remote import upkeep
 from provision.remote.shell import UnreachableError, in_parallel
-from provision.services import Bench, Packaged
+from provision.services import Bench, Supervised
 from provision.state import DataHolder
 from provision.tenancy import Tenancy
 
@@ -20,7 +20,7 @@ _AFRESH = "Undo it, or start afresh with `provision down --purge`."
 
 @dataclass(frozen=True)
 class _Departure:
-    service: Packaged
+    service: Supervised
     bench: Bench
     staying: list[Node]
     leaving: list[Node]
@@ -61,7 +61,7 @@ def shrink(tenancy: Tenancy, wanted: Sequence[DataHolder]) -> None:
     state = tenancy.state
     lost = [holder for holder in state.holders if holder not in wanted]
     concerned = {holder.service for holder in (*lost, *state.leaving)}
-    services = [each for each in tenancy.spec.services.packaged if each.name in concerned]
+    services = [each for each in tenancy.spec.services.supervised if each.name in concerned]
     for service in services:
         masters = [d.name for d in service.product.daemons if d.group == "master"]
         for holder in (h for h in lost if h.service == service.name and h.daemon in masters):
@@ -94,7 +94,7 @@ def expect(tenancy: Tenancy, wanted: Sequence[DataHolder]) -> None:
 
 def admit(tenancy: Tenancy, wanted: Sequence[DataHolder]) -> None:
     tenancy.update(holders=(*wanted, *_dormant(tenancy)))
-    for service in tenancy.spec.services.packaged:
+    for service in tenancy.spec.services.supervised:
         if joining := _nodes(tenancy, service, tenancy.state.joining):
             with tenancy.progress.phase(f"Taking {_listed(joining)} into {service.product.title}"):
                 service.admit(tenancy.bench(service.name), joining)
@@ -108,7 +108,7 @@ def _dormant(tenancy: Tenancy) -> list[DataHolder]:
     return [each for each in state.holders if each.service not in present and each.node in names]
 
 
-def _prepare(tenancy: Tenancy, service: Packaged, lost: Sequence[DataHolder]) -> _Departure:
+def _prepare(tenancy: Tenancy, service: Supervised, lost: Sequence[DataHolder]) -> _Departure:
     state, bench = tenancy.state, tenancy.bench(service.name)
     [worker] = [d for d in service.product.daemons if d.holds_data and d.group != "master"]
     held = [holder for holder in state.holders if holder.daemon == worker.name]
@@ -172,7 +172,7 @@ def _depart(tenancy: Tenancy, departure: _Departure) -> None:
     )
 
 
-def _nodes(tenancy: Tenancy, service: Packaged, holders: Sequence[DataHolder]) -> list[Node]:
+def _nodes(tenancy: Tenancy, service: Supervised, holders: Sequence[DataHolder]) -> list[Node]:
     names = {holder.node for holder in holders if holder.service == service.name}
     return [node for node in tenancy.state.nodes if node.name in names]
 

@@ -1,5 +1,7 @@
 """One module a service: its keys in the file, its inventory variables, and the ways to use it."""
 
+from typing import get_args
+
 from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from provision.schema import Model
@@ -7,17 +9,14 @@ from provision.services.base import Service
 from provision.services.bench import Bench
 from provision.services.cassandra import Cassandra
 from provision.services.hadoop import Hadoop
+from provision.services.htcondor import HTCondor
 from provision.services.java import Java
 from provision.services.mpi import Mpi
 from provision.services.packaged import Packaged
 from provision.services.spark import Spark
+from provision.services.supervised import Supervised
 
-__all__ = ["OFFERS", "SHELLS", "Bench", "Java", "Packaged", "Service", "Services"]
-
-# Each shell's service.
-SHELLS = {shell: each.name for each in (Spark, Cassandra) for shell in each.shells}
-# The service that gives each of a sweep's variables.
-OFFERS = {name: each.name for each in (Hadoop, Spark, Cassandra, Mpi) for name in each.offers}
+__all__ = ["OFFERS", "SHELLS", "Bench", "Java", "Packaged", "Service", "Services", "Supervised"]
 
 
 class Services(Model):
@@ -33,6 +32,8 @@ class Services(Model):
     """Spark, standalone or on YARN."""
     mpi: Mpi | None = None
     """Open MPI."""
+    htcondor: HTCondor | None = None
+    """An HTCondor pool."""
 
     @model_validator(mode="before")
     @classmethod
@@ -55,5 +56,16 @@ class Services(Model):
         return [service for service in self.chosen if service.group_roles]
 
     @property
+    def supervised(self) -> list[Supervised]:
+        return [service for service in self.chosen if isinstance(service, Supervised)]
+
+    @property
     def packaged(self) -> list[Packaged]:
         return [service for service in self.chosen if isinstance(service, Packaged)]
+
+
+_KINDS: list[type[Service]] = [get_args(f.annotation)[0] for f in Services.model_fields.values()]
+# Each shell's service.
+SHELLS = {shell: each.name for each in reversed(_KINDS) for shell in each.shells}
+# The service that gives each of a sweep's variables.
+OFFERS = {name: each.name for each in _KINDS for name in each.offers}

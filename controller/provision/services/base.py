@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo, WrapSerializer
 
-from provision.collection import Product, catalog
+from provision.collection import Product, catalog, distributions
 from provision.nodes import Node
 from provision.schema import Model, context_of, suggest
 from provision.schema.values import one_or_more, single_if_alone
@@ -98,6 +98,19 @@ class Service(Model):
     def heeds(self, other: "Service") -> bool:
         """Whether its settings follow from the other's."""
         return other.name in (self.name, *(group.split("_")[0] for group in self.product.consults))
+
+    def warnings(self, image: str | None) -> list[str]:
+        """What can be told from the file, before anything is reserved."""
+        system = image and distributions.of_image(image)
+        if not system:
+            return []
+        return [
+            f"{self.product.title} needs `{program}`, and "
+            f"{distributions.no_package(program, system['name'])}; "
+            f"`up` will fail unless the image {image} has it already"
+            for program in self.product.programs[:1]
+            if program not in system["packages"]
+        ]
 
     def variables(self, cluster_name: str) -> dict[str, Any]:
         """Its role's variables, without their prefix."""

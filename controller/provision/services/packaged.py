@@ -1,36 +1,28 @@
 """What the services that come as an Apache archive have in common."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import GetJsonSchemaHandler, ValidationInfo, field_validator
-from pydantic_core import CoreSchema
+from pydantic import ValidationInfo, field_validator
 
 from provision import archives
-from provision.collection import VERSION, Series, catalog, launching, own_files, properties
+from provision.collection import VERSION, Series, catalog, launching, own_files
 from provision.schema import context_of, refuse_all
-from provision.schema.json_schema import Schema
-from provision.schema.values import Checksum, Setting, Word, beside_file, matching, source_of
-from provision.services.base import NodeRoles, Service
+from provision.schema.values import Checksum, Word, beside_file, matching, source_of
+from provision.services.base import NodeRoles
 from provision.services.java import JavaVersion, major
+from provision.services.supervised import GUARDED, Supervised
 
 Version = Annotated[str, matching(VERSION, "should be a version such as 3.5.0")]
 Mirror = Annotated[str, matching(r"https?://\S+", "should be an http:// or https:// URL")]
-Config = dict[str, dict[str, Setting] | None]
 
 _RELEASES = ("apache", "registry")
-_GUARDED = "`secure` sets this; with `secure: false`, it is yours to choose"
 
 
-class Packaged(Service):
+class Packaged(Supervised):
     archive: ClassVar[archives.Product]
-    # The settings that `secure` stands for, by file.
-    guards: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    # The role's variable for the file of its secret, if it has one.
-    secret_variable: ClassVar[str | None] = None
 
     source: Annotated[str, source_of(*_RELEASES)] = "apache"
     """`apache`, `registry` (Maven Central and PyPI), or the path or URL of your own archive."""
@@ -42,36 +34,14 @@ class Packaged(Service):
     """sha256:HEX or sha512:HEX of the archive."""
     java: JavaVersion | None = None
     """The major version of Java for this service alone."""
-    secure: bool = True
-    """Whether the service asks who is calling."""
     clients: NodeRoles | None = None
     """The node roles that get its tools and settings, but no daemon."""
-    config: Config = {}  # noqa: RUF012 (pydantic copies it)
-    """Settings file, less its extension → key → value. It wins over the defaults."""
-    files: dict[str, str] = {}  # noqa: RUF012
+    files: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
     """Settings file → the path of your own, which replaces it."""
     env: dict[str, Word] = {}  # noqa: RUF012
     """Variable → text, for the daemons' environment."""
     jvm_options: tuple[str, ...] = ()
     """Further options for the daemons' JVMs."""
-
-    @classmethod
-    def __get_pydantic_json_schema__(
-        cls, core: CoreSchema, handler: GetJsonSchemaHandler
-    ) -> Schema:
-        """Lets editors offer the product's settings files."""
-        schema, files = handler(core), catalog()[cls.name].files
-        config = handler.resolve_ref_schema(schema)["properties"]["config"]
-        config["properties"] = {
-            name: {
-                "description": f"Key → value, for {name}.{file.extension}.",
-                "type": ["object", "null"],
-            }
-            for name, file in files.items()
-            if file.syntax != "markup"
-        }
-        config["additionalProperties"] = False
-        return schema
 
     @field_validator("clients", mode="before")
     @classmethod
@@ -113,26 +83,6 @@ class Packaged(Service):
             cls.require_fit(info.data["version"], bound)
         return java
 
-    @field_validator("config", mode="before")
-    @classmethod
-    def _by_file(cls, config: object) -> object:
-        files = catalog()[cls.name].files
-        refuse_all(
-            ((key,), f"a setting goes below the name of its file, as in `{file}: {{{key}: …}}`")
-            for key, value in (config.items() if isinstance(config, dict) else ())
-            if isinstance(value, str) and key not in files
-            for file in [name for start, name in cls.prefixes.items() if re.match(start, key)][:1]
-        )
-        return config
-
-    @field_validator("config")
-    @classmethod
-    def _writable(cls, config: Config, info: ValidationInfo) -> Config:
-        problems = list(properties.problems(catalog()[cls.name], config))
-        problems += [((file, key), _GUARDED) for file, key in cls._guarded(config, info)]
-        refuse_all(problems)
-        return config
-
     @field_validator("files")
     @classmethod
     def _well_formed(cls, files: dict[str, str], info: ValidationInfo) -> dict[str, str]:
@@ -149,15 +99,10 @@ class Packaged(Service):
             for name, kind in kinds.items()
         }
         refuse_all(
-            ((given[file],), f"it has {key}, but {_GUARDED}")
+            ((given[file],), f"it has {key}, but {GUARDED}")
             for file, key in cls._guarded(contents, info)
         )
         return {name: paths[as_given] for name, as_given in given.items()}
-
-    @classmethod
-    def _guarded(cls, config: Mapping[str, Any], info: ValidationInfo) -> list[tuple[str, str]]:
-        guards = cls.guards.items() if info.data.get("secure") else ()
-        return [(file, k) for file, keys in guards for k in keys if k in (config.get(file) or {})]
 
     @field_validator("env")
     @classmethod
@@ -189,14 +134,13 @@ class Packaged(Service):
     def own_files(self) -> list[Path]:
         return [Path(path) for path in self.files.values()]
 
-    def credentials(self, secret: str) -> dict[str, str]:
-        """What a client of the user's own has to present."""
-        return {}
+    def warnings(self, image: str | None) -> list[str]:
+        warning = self.version and self.product.warning_about(self.version)
+        return [warning] if warning else []
 
     def has_chosen(self, file: str, key: str) -> bool:
-        """Whether the cluster's file has a say in this setting."""
         return (
-            key in (self.config.get(file) or {})
+            super().has_chosen(file, key)
             or (file == self.product.env_file and key in self.env)
             or (bool(self.jvm_options) and key in self.product.files[file].jvm_variables)
         )
@@ -204,7 +148,7 @@ class Packaged(Service):
     def variables(self, cluster_name: str) -> dict[str, Any]:
         return {
             "java_version": self.java,
-            "config": self.config,
+            **super().variables(cluster_name),
             "files": self.files,
             "env": self.env,
             "jvm_options": list(self.jvm_options),

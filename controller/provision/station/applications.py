@@ -16,7 +16,7 @@ SETTLING_SECONDS = 15
 
 class Applications:
     def __init__(self, state: State, bench: Bench, gauges: Gauges) -> None:
-        self._services = [each for each in state.spec.services.packaged if each.application_id]
+        self._services = [each for each in state.spec.services.supervised if each.application_id]
         self._bench, self._gauges = bench, gauges
 
     def conclude(self, began: float, output: str, *, patiently: bool) -> list[str]:

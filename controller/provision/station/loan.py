@@ -73,7 +73,7 @@ class Loan:
         if self.may_wipe or not tenancy.has_nodes():
             return []
         found = {holder.service: f"{holder.service}'s data" for holder in tenancy.state.holders}
-        for service in tenancy.state.spec.services.packaged:
+        for service in tenancy.state.spec.services.supervised:
             try:
                 found[service.name] = service.users_data(tenancy.bench(service.name)) or ""
             except ProvisionError:

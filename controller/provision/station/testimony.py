@@ -21,7 +21,7 @@ class Testimony:
         self._bench, self._services = bench, tenancy.state.spec.services
         self._portrait = Portrait(tenancy)
         in_parallel(self._portrait.visit, bench.nodes)
-        self._settings = {s.name: self._portrait.settings(s) for s in self._services.packaged}
+        self._settings = {s.name: self._portrait.settings(s) for s in self._services.supervised}
         self._files = {
             "cluster.json": to_json(self._portrait.summary(), indent=2),
             "settings.json": to_json(self._settings, indent=2),
@@ -35,7 +35,7 @@ class Testimony:
         """Without HDFS, an event log stays where its driver ran."""
         in_hdfs: list[str] = []
         on_disk: list[str] = []
-        for service in self._services.packaged:
+        for service in self._services.supervised:
             values = {
                 s.key: s.value for s in self._settings[service.name] if driver.name in s.nodes
             }

@@ -27,6 +27,6 @@
       cql_port: "{{ __cassandra_settings.cassandra.native_transport_port }}"
   register: __cassandra_written
 
-- name: Remember Cassandra's deployment
+- name: Remember Cassandra's deployment  # noqa: var-naming[no-role-prefix]
   ansible.builtin.set_fact:
     provision_node: "{{ __cassandra_written.node }}"

@@ -1,2 +1,4 @@
 ---
 jdks: [21, 25]
+packages:
+  condor_master: [condor]

@@ -1,3 +1,4 @@
 ---
 # Untested.
 jdks: [21]
+like: rhel

@@ -1,3 +1,4 @@
 ---
 # Untested.
 jdks: [11, 17, 21]
+like: rhel

@@ -27,6 +27,6 @@
       known_racks: "{{ __hadoop_known_racks }}"
   register: __hadoop_written
 
-- name: Remember Hadoop's deployment
+- name: Remember Hadoop's deployment  # noqa: var-naming[no-role-prefix]
   ansible.builtin.set_fact:
     provision_node: "{{ __hadoop_written.node }}"

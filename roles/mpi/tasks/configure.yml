@@ -6,7 +6,7 @@
     folders: [ssh]
   register: __mpi_written
 
-- name: Remember Open MPI's deployment
+- name: Remember Open MPI's deployment  # noqa: var-naming[no-role-prefix]
   ansible.builtin.set_fact:
     provision_node: "{{ __mpi_written.node }}"
 

@@ -23,6 +23,6 @@
     daemons: "{{ __spark_daemons | provision.cluster.only(__spark_plan.daemons) }}"
   register: __spark_written
 
-- name: Remember Spark's deployment
+- name: Remember Spark's deployment  # noqa: var-naming[no-role-prefix]
   ansible.builtin.set_fact:
     provision_node: "{{ __spark_written.node }}"

@@ -1,0 +1,104 @@
+"""An HTCondor pool, from the distribution's package."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from provision.collection import SYNTAXES
+from provision.errors import ProvisionError
+from provision.nodes import Node
+from provision.services.base import Gauge, NodeRoles
+from provision.services.bench import Bench
+from provision.services.supervised import Supervised
+
+_FILE = "condor_config"
+_PATIENCE = 120
+# Each worker gets a program and its input, and sends back a sum with its own name.
+_CHECK = r"""
+folder=$(mktemp -d "$PROVISION_WORK_DIR/check.XXXXXX") && cd "$folder" || exit
+jobs=
+trap '[ -z "$jobs" ] || condor_rm "$jobs" > /dev/null 2>&1; rm -r "$folder"' EXIT
+trap 'exit 143' TERM
+seq 100 > numbers
+cat > sum <<'END'
+#!/bin/sh
+while read -r number; do sum=$((sum + number)); done < numbers
+while read -r key _ value; do
+  [ "$key" != Machine ] || echo "$value $sum"
+done < "$_CONDOR_MACHINE_AD"
+END
+condor_submit -terse > submitted || exit
+jobs=$(cut -d . -f 1 submitted)
+condor_wait -wait "$1" events > /dev/null ||
+  condor_q "$jobs" -format '%s: ' Worker -autoformat 'HoldReason ?: "its job has not run"' >&2
+find . -name '*.out' -exec cat {} +
+"""
+_JOBS = """
+executable = sum
+transfer_input_files = numbers
+should_transfer_files = yes
+output = $(Process).out
+log = events
+request_memory = 32
++Worker = "$(worker)"
+requirements = TARGET.Machine == MY.Worker
+batch_name = provision check
+queue worker in ({workers})
+"""
+
+
+class HTCondor(Supervised):
+    name = "htcondor"
+    guards: ClassVar = {_FILE: ("SEC_DEFAULT_AUTHENTICATION", "SEC_DEFAULT_AUTHENTICATION_METHODS")}
+    secret_variable = "secret_file"
+    partners: ClassVar = {"manager": ("startd",), "startd": ("manager",)}
+    prefixes: ClassVar = {"": _FILE}
+    # Not the hidden files beside the logs, which hold the secrets of running claims.
+    log_files = ("logs/*", "spool/history*")
+
+    master: NodeRoles = ("master",)
+    """The node roles whose first node runs the collector, the negotiator and the schedd."""
+    workers: NodeRoles = ("worker",)
+    """The node roles that run jobs."""
+
+    @property
+    def group_roles(self) -> Mapping[str, Sequence[str]]:
+        return {"master": self.master, "workers": self.workers}
+
+    def has_chosen(self, file: str, key: str) -> bool:
+        return key in map(str.upper, self.config.get(file) or {})
+
+    def exposure(self) -> str | None:
+        return None if self.secure else "run jobs on HTCondor"
+
+    def check(self, bench: Bench) -> str:
+        workers = {machine for (machine,) in _slots(bench, "Machine")}
+        jobs = _JOBS.format(workers=" ".join(sorted(workers)))
+        output, why = bench.run(bench.master, "sh", "-c", _CHECK, "sh", str(_PATIENCE), stdin=jobs)
+        right = {each for each in workers if f'"{each}" 5050' in output.splitlines()}
+        wanted = len(bench.groups["workers"])
+        if len(right) < wanted:
+            heading = f"{len(right)} of {wanted} workers did their job within {_PATIENCE} s"
+            raise ProvisionError(f"{heading}\n{why}".strip())
+        return f"a job on each of {wanted} workers got its input and sent its result back"
+
+    def usage(self, bench: Bench) -> dict[str, Gauge]:
+        slots = _slots(bench, "State", "Cpus", "Memory")
+
+        def gauge(column: int, scale: int, unit: str) -> Gauge:
+            used = sum(int(slot[column]) for slot in slots if slot[0] == "Claimed")
+            return Gauge(used * scale, sum(int(slot[column]) for slot in slots) * scale, unit)
+
+        return {"cores": gauge(1, 1, "cores"), "memory": gauge(2, 2**20, "bytes")} if slots else {}
+
+    def defaults(self, bench: Bench, node: Node) -> dict[str, dict[str, str]]:
+        output, _ = bench.run(node, "condor_config_val", "-dump")
+        return {_FILE: SYNTAXES["knobs"].read(output)}
+
+    def users_data(self, bench: Bench) -> str | None:
+        jobs, _ = bench.run(bench.master, "condor_q", "-allusers", "-autoformat", "ClusterId")
+        return "jobs in HTCondor's queue" if jobs.strip() else None
+
+
+def _slots(bench: Bench, *attributes: str) -> list[list[str]]:
+    output, _ = bench.run(bench.master, "condor_status", "-autoformat", *attributes)
+    return [line.split() for line in output.splitlines()]

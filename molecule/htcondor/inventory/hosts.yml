@@ -1,0 +1,9 @@
+---
+# Without a secret, and with a master that is a worker too. tests/e2e/test_pool.py has tokens.
+all:
+  children:
+    htcondor_master: {hosts: {alpha-1: null}}
+    htcondor_workers: {hosts: {alpha-1: null, alpha-2: null}}
+  vars:
+    lab_image: debian13-min
+    lab_archives: []

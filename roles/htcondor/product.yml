@@ -1,0 +1,23 @@
+---
+title: HTCondor
+programs: [condor_master]
+
+# These are no JVMs, so `heap` is only the memory that is kept from the jobs.
+daemons:
+  manager:
+    group: master
+    heap: {least: 128, share: 0.03, most: 4096}
+    logs: [collector, negotiator, schedd, shadow]
+  startd: {group: workers, heap: {least: 32, share: 0.005, most: 512}, least_offer_mb: 256}
+
+files:
+  condor_config:
+    extension: conf
+    syntax: knobs
+    template: knobs.j2
+    needed: [COLLECTOR_PORT, NETWORK_HOSTNAME, LOCAL_CONFIG_DIR]
+    readers: [manager, startd]
+    narrower:
+      (?i)DAGMAN_: []
+      (?i)(NEGOTIATOR_|SCHEDD_|SHADOW_|MAX_JOBS_|MAX_HISTORY_|CONCURRENCY_LIMIT_): [manager]
+      (?i)(NUM_CPUS$|MEMORY$|EXECUTE$|START$|STARTD_|STARTER_|SLOT_TYPE_|NUM_SLOTS): [startd]

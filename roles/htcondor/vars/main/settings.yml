@@ -1,0 +1,101 @@
+---
+__htcondor_places:
+  RELEASE_DIR: "{{ __htcondor_release }}"
+  LIBEXEC: $(RELEASE_DIR)/libexec{{ '/condor' if __htcondor_release is search('/usr$') else '' }}
+  LOCAL_DIR: "{{ __htcondor_dir }}"
+  ETC: $(LOCAL_DIR)/conf
+  LOCAL_CONFIG_DIR: "{{ __htcondor_dir }}/config.d"
+  SPOOL: $(LOCAL_DIR)/spool
+  LOCK: $(LOCAL_DIR)/run
+  LOCAL_DISK_LOCK_DIR: $(LOCK)/locks
+  LOG: $(LOCAL_DIR)/logs
+  MASTER_LOG: $(LOG)/manager.log
+  COLLECTOR_LOG: $(LOG)/collector.log
+  NEGOTIATOR_LOG: $(LOG)/negotiator.log
+  SCHEDD_LOG: $(LOG)/schedd.log
+  SHADOW_LOG: $(LOG)/shadow.log
+  STARTD_LOG: $(LOG)/startd.log
+  DAEMON_LIST: MASTER COLLECTOR NEGOTIATOR SCHEDD
+
+__htcondor_network:
+  CONDOR_HOST: "{{ __htcondor_master }}"
+  COLLECTOR_PORT: 9618
+  COLLECTOR_HOST: $(CONDOR_HOST):$(COLLECTOR_PORT)
+  NETWORK_HOSTNAME: "{{ provision_node.address }}"
+  NETWORK_INTERFACE: "{{ provision_node.ip }}"
+  BIND_ALL_INTERFACES: false
+  ENABLE_IPV6: false
+  USE_SHARED_PORT: false
+  # The firewall knows only TCP.
+  WANT_UDP_COMMAND_SOCKET: false
+  UID_DOMAIN: provision
+  TRUST_UID_DOMAIN: true
+  # No two nodes share files, so jobs take theirs along.
+  FILESYSTEM_DOMAIN: $(NETWORK_HOSTNAME)
+  # The collector forgets a node that has fallen silent, and a new collector soon knows them all.
+  UPDATE_INTERVAL: 2
+  MASTER_UPDATE_INTERVAL: $(UPDATE_INTERVAL)
+  NEGOTIATOR_UPDATE_INTERVAL: $(UPDATE_INTERVAL)
+  CLASSAD_LIFETIME: 20 + 3 * ($(UPDATE_INTERVAL) + $(SCHEDD_INTERVAL))
+  SHUTDOWN_GRACEFUL_TIMEOUT: 20
+
+__htcondor_slot:
+  NUM_CPUS: "{{ __htcondor_plan.daemons.startd.cores }}"
+  MEMORY: "{{ __htcondor_plan.daemons.startd.memory_mb }}"
+  EXECUTE: "{{ __htcondor_plan.data_dirs | first | default('$(LOCAL_DIR)/execute') }}"
+  NUM_SLOTS_TYPE_1: 1
+  SLOT_TYPE_1: 100%
+  SLOT_TYPE_1_PARTITIONABLE: true
+  # By this mark, a job that outlives its startd is found and ended.
+  STARTER_JOB_ENVIRONMENT: PROVISION_DAEMON=$ENV(PROVISION_DAEMON:none)
+
+__htcondor_short_jobs:
+  NEGOTIATOR_INTERVAL: 1
+  NEGOTIATOR_MIN_INTERVAL: 1
+  # A startd takes up to 2 s to report a claim. A cycle before that would exceed concurrency limits.
+  NEGOTIATOR_CYCLE_DELAY: 3
+  SCHEDD_INTERVAL: 1
+  SCHEDD_MIN_INTERVAL: 1
+  DAGMAN_USER_LOG_SCAN_INTERVAL: 1
+  DAGMAN_MAX_SUBMITS_PER_INTERVAL: 1000
+  # An idle claim would keep its share of a concurrency limit.
+  DAGMAN_HOLD_CLAIM_TIME: 0
+  # Room for some hundred thousand jobs.
+  MAX_HISTORY_LOG: 500000000
+  # The others are Python programs, which are slow to start.
+  FILETRANSFER_PLUGINS: $(LIBEXEC)/curl_plugin
+
+__htcondor_unused:
+  RUNBENCHMARKS: false
+  ENABLE_KERNEL_TUNING: false
+  COLLECTOR_BOOTSTRAP_SSL_CERTIFICATE: false
+  BASE_CGROUP: ""
+  MOUNT_UNDER_SCRATCH: ""
+  DOCKER: ""
+  SINGULARITY: ""
+  JAVA: ""
+  STARTD_DETECT_GPUS: ""
+  PREEN: ""
+  MAIL: /bin/true
+  SENDMAIL: /bin/true
+
+__htcondor_tokens:
+  <<: &members
+    SEC_DEFAULT_AUTHENTICATION: REQUIRED
+    POOL_MEMBERS: "*@$(UID_DOMAIN)"
+    ALLOW_READ: $(POOL_MEMBERS)
+    ALLOW_WRITE: $(POOL_MEMBERS)
+    ALLOW_DAEMON: $(POOL_MEMBERS)
+    ALLOW_NEGOTIATOR: $(POOL_MEMBERS)
+    ALLOW_ADMINISTRATOR: $(POOL_MEMBERS)
+  SEC_DEFAULT_AUTHENTICATION_METHODS: IDTOKENS
+  SEC_DEFAULT_ENCRYPTION: REQUIRED
+  SEC_DEFAULT_INTEGRITY: REQUIRED
+  SEC_PASSWORD_DIRECTORY: $(ETC)/keys
+  SEC_TOKEN_POOL_SIGNING_KEY_FILE: $(SEC_PASSWORD_DIRECTORY)/POOL
+  SEC_TOKEN_DIRECTORY: $(LOCAL_DIR)/tokens
+  SEC_TOKEN_SYSTEM_DIRECTORY: $(SEC_TOKEN_DIRECTORY)
+
+__htcondor_open:
+  <<: *members
+  SEC_DEFAULT_AUTHENTICATION_METHODS: CLAIMTOBE

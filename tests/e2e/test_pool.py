@@ -1,0 +1,158 @@
+"""One HTCondor pool in the lab. The tests run in order, and each leaves it healthy."""
+
+import itertools
+
+import pytest
+
+from support import Provision, restarted, wait_for
+
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
+
+MASTER, FIRST, SECOND = HOSTS = [f"alpha-{number}.lab.test" for number in (1, 2, 3)]
+FILE = """\
+name: pool
+provider: {type: ssh, hosts: ["alpha-[1:3].lab.test"], user: root}
+resources: {master: 1, worker: 2}
+services:
+  htcondor: {config: {condor_config: {NUM_CPUS: 3}}}
+"""
+# Each job prints when it began and ended, and takes 2 of a capacity of 3.
+LIMITED = """
+cd "$(mktemp -d -p .)"
+echo 'DISK_LIMIT = 3' > "$PROVISION_CONDOR_LOCAL_CONFIG_DIR/limits"
+condor_reconfig > /dev/null
+until [ "$(condor_config_val -negotiator DISK_LIMIT)" = 3 ]; do :; done
+printf '#!/bin/sh\\necho $(/bin/date +%%s.%%N; /bin/sleep 2; /bin/date +%%s.%%N)\\n' > span
+for job in a b c d; do
+  printf 'executable = span\\noutput = %s.span\\nconcurrency_limits = disk:2\\nqueue\\n' $job > $job
+  echo "JOB $job $job"
+done > graph
+condor_submit_dag graph > /dev/null
+condor_wait -wait 120 graph.dagman.log > /dev/null
+sort -n *.span
+"""
+# Another account of the master, whom the firewall lets through, with a pool's settings of its own.
+STRANGER = """
+. /var/lib/provision/profile.d/50-htcondor.sh
+cd "$(mktemp -d)"
+mkdir keys tokens
+export _CONDOR_SEC_TOKEN_DIRECTORY=$PWD/tokens
+export _CONDOR_SEC_TOKEN_POOL_SIGNING_KEY_FILE=$PWD/keys/POOL
+export _CONDOR_SEC_DEFAULT_AUTHENTICATION_METHODS=FS,CLAIMTOBE,ANONYMOUS,IDTOKENS
+umask 077
+echo another-key-altogether > keys/POOL
+condor_token_create -identity provision@provision > tokens/forged
+printf 'MyType = "Machine"\\nName = "stranger"\\nMyAddress = "<127.0.0.1:9>"\\n' > ad
+condor_advertise -tcp UPDATE_STARTD_AD ad || echo cannot join
+printf 'executable = /bin/true\\nqueue\\n' | condor_submit || echo cannot submit
+"""
+
+
+@pytest.fixture(scope="module")
+def pool(lab, tmp_path_factory):
+    lab.reset()
+    listed = ",".join(f"'{host}'" for host in HOSTS)
+    lab.start_job("-t", "deploy", "-l", f"{{host in ({listed})}}/host=3")
+    nodes = [word for host in HOSTS for word in ("-m", host)]
+    lab.frontend("kadeploy3", "-e", "debian13-min", "-k", *nodes).check_returncode()
+    with Provision(tmp_path_factory.mktemp("pool"), lab.enter) as provision:
+        provision.write(FILE)
+        provision("up")
+        yield provision
+
+
+def test_jobs_run_on_every_worker(pool):
+    assert "each of 2 workers" in pool.json("check")["htcondor"]["detail"]
+    status = pool.json("status")["services"]["htcondor"]
+    assert status["endpoints"] == {"collector": f"condor://{MASTER}:9618"}
+    assert status["usage"]["cores"]["total"] == 6
+    wait_for(lambda: len(pool.shell("condor_history -af LastRemoteHost").split()) == 2)
+
+
+def test_the_packages_own_daemon_never_ran(pool, lab):
+    for host in HOSTS:
+        assert lab.exec(host, "ls", "-A", "/var/log/condor").stdout == ""
+        sockets = lab.exec(host, "ss", "-Hltunp").stdout.splitlines()
+        ours = [line.split() for line in sockets if "condor_" in line]
+        assert {(each[0], each[4].split(".")[0]) for each in ours} == {("tcp", "10")}
+
+
+def test_a_graph_keeps_to_a_limit_that_up_leaves_alone(pool):
+    spans = [list(map(float, line.split())) for line in pool.shell(LIMITED).splitlines()]
+    assert len(spans) == 4
+    assert all(earlier[1] < later[0] for earlier, later in itertools.pairwise(spans))
+    again = pool("up").stderr
+    assert "Nothing had to change" in again
+    assert "Installing" not in again
+    assert pool.shell("condor_config_val DISK_LIMIT") == "3\n"
+
+
+def test_a_stranger_can_neither_join_nor_submit(pool, lab):
+    done = lab.exec(MASTER, "runuser", "-u", "nobody", "--", "sh", "-ec", STRANGER)
+    assert "cannot join" in done.stdout, done.stderr
+    assert "cannot submit" in done.stdout, done.stderr
+    assert "AUTHENTICATE" in done.stderr
+    assert "stranger" not in pool.shell("condor_status -af Name")
+
+
+def test_a_setting_restarts_only_its_readers(pool):
+    before = pool.pids()
+    pool("config", "set", "htcondor", "NUM_CPUS=2")
+    assert restarted(before, pool.pids()) == {f"{host} htcondor.startd" for host in HOSTS[1:]}
+    assert pool.shell("condor_status -af TotalCpus").split() == ["2.0", "2.0"]
+    found = pool.json("config", "get", "htcondor", "NUM_CPUS", "UPDATE_INTERVAL", "CLAIM_WORKLIFE")
+    assert [each["origin"] for each in found] == ["user", "provision", "product"]
+
+
+def test_a_killed_worker_is_missed_and_takes_its_job_along(pool, lab):
+    job = f'executable = /bin/sleep\narguments = 987\nrequirements = Machine == "{FIRST}"\nqueue'
+    pool("exec", "--", "condor_submit", stdin=job)
+
+    def job_runs():
+        return lab.exec(FIRST, "pgrep", "-f", " 987$").returncode == 0
+
+    wait_for(job_runs)
+    pool("kill", "startd", "--on", FIRST)
+    problems = pool.json("status", code=1)["services"]["htcondor"]["problems"]
+    assert f"htcondor startd on {FIRST}: not running" in problems
+    wait_for(lambda: not job_runs())
+    pool.shell("condor_rm -all && condor_rm -all -forcex || :")
+    pool("start")
+    pool("restart", "manager")
+    pool("check")
+
+
+def test_logs_and_collect_hold_no_secret(pool):
+    shown = {each["source"] for each in pool.json("logs", "htcondor", "-n", "1")}
+    assert shown >= {f"htcondor.{name}" for name in ("manager", "schedd", "startd")}
+    secrets = pool.shell("cd ../htcondor; cat conf/keys/POOL tokens/pool").split()
+    pool("collect", "collected")
+    files = [path for path in (pool.folder / "collected").rglob("*") if path.is_file()]
+    assert {"history", "schedd.log", "htcondor.json"} <= {path.name for path in files}
+    seen = [path.read_text(errors="replace") for path in files]
+    seen += [pool("logs", "htcondor").stdout, pool.shell("ps -eww -o args")]
+    seen += [(pool.home / "clusters/pool/ansible.log").read_text()]
+    assert not [secret for secret in secrets for text in seen if secret in text]
+
+
+def test_it_shrinks_and_grows_with_the_rest_running(pool):
+    before, text = pool.pids(), (pool.folder / "cluster.yml").read_text()
+    pool.write(text.replace("worker: 2", "worker: 1"))
+    pool("up")
+    assert pool.shell("condor_status -af Machine").split() == [FIRST]
+    pool.write(text)
+    pool("up")
+    assert restarted(before, pool.pids()) == {f"{SECOND} htcondor.startd"}
+
+
+def test_down_leaves_nothing_and_an_account_without_root_gets_a_pool(pool, lab):
+    pool("down", "--purge")
+    assert [lab.exec(host, "pgrep", "^condor_").stdout for host in HOSTS] == [""] * 3
+    account = "useradd -m -p '*' carol && cp -r .ssh ~carol && chown -R carol ~carol"
+    for host in HOSTS:
+        lab.exec(host, "sh", "-c", f"cd /root && {account}").check_returncode()
+    pool.write(FILE.replace("root", "carol"))
+    pool("up")
+    pool("check")
+    pool("down")
+    assert [lab.exec(host, "pgrep", "^condor_").stdout for host in HOSTS] == [""] * 3
