@@ -8,7 +8,7 @@ from provision.progress import Progress
 
 if TYPE_CHECKING:
     from provision.cluster import Cluster
-    from provision.experiments import Sweep
+    from provision.experiments import Sweep, Workflow
     from provision.formats import file_schema
 
 __all__ = [
@@ -18,12 +18,14 @@ __all__ = [
     "ProvisionError",
     "ShortfallError",
     "Sweep",
+    "Workflow",
     "file_schema",
 ]
 
 _MODULES = {
     "Cluster": "provision.cluster",
     "Sweep": "provision.experiments",
+    "Workflow": "provision.experiments",
     "file_schema": "provision.formats",
 }
 

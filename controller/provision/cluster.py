@@ -32,7 +32,7 @@ from provision.providers.testbed.jobs import Extension
 from provision.schema.times import seconds
 from provision.spec import Spec, read_spec
 from provision.state import State
-from provision.station import Loan, Station, open_station
+from provision.station import AccessPoint, Loan, Station, open_access_point, open_station
 from provision.stored import DamagedError
 from provision.tenancy import Tenancy
 
@@ -179,6 +179,10 @@ class Cluster(LiveCluster):
     def station(self) -> AbstractContextManager[Station]:
         """Open connections to every node, for one measurement after another."""
         return open_station(self._live())
+
+    def access_point(self) -> AbstractContextManager[AccessPoint]:
+        """Open a connection to the master of the HTCondor pool, for a workflow."""
+        return open_access_point(self._live())
 
     def loan(self) -> Loan:
         """For a sweep, which has to leave the cluster as it found it."""

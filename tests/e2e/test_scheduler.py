@@ -270,7 +270,15 @@ AFTER_THE_END = {
 
 def test_every_command_is_tried_after_the_end():
     tried = {line.split()[0] for line in AFTER_THE_END}
-    assert main.commands.keys() - tried == {"init", "fetch", "completion", "schema", "up", "sweep"}
+    assert main.commands.keys() - tried == {
+        "init",
+        "fetch",
+        "completion",
+        "schema",
+        "up",
+        "sweep",
+        "workflow",
+    }
 
 
 @slow

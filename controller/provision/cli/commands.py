@@ -3,7 +3,7 @@
 import click
 from click.shell_completion import get_completion_class
 
-from provision.cli import life, operate, prepare, sweep, work
+from provision.cli import life, operate, prepare, sweep, work, workflow
 from provision.cli.frame import Commands, cluster_option, verbose_option
 from provision.cli.help import Command
 
@@ -42,7 +42,7 @@ TASKS = {
         operate.reset,
     ],
     "Look inside": [operate.logs, work.tunnel, work.collect],
-    "Run experiments": [sweep.sweep],
+    "Run experiments": [sweep.sweep, workflow.workflow],
     "Connect other tools": [life.inventory, work.credentials, prepare.schema, completion],
 }
 

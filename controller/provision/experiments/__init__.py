@@ -1,6 +1,7 @@
-"""Sweeps: one file from a reservation to a table of results."""
+"""Sweeps, from a reservation to a table of results, and workflows on an HTCondor pool."""
 
 from provision.experiments.attempt import Run
 from provision.experiments.sweep import Sweep
+from provision.experiments.workflows import Workflow
 
-__all__ = ["Run", "Sweep"]
+__all__ = ["Run", "Sweep", "Workflow"]

@@ -2,7 +2,7 @@
 
 from provision.collection import suggest, unknown
 from provision.schema.document import Location, Overlay
-from provision.schema.model import Model, context_of, load, refuse_all
+from provision.schema.model import Model, context_of, load, load_list, refuse_all
 
 __all__ = [
     "Location",
@@ -10,6 +10,7 @@ __all__ = [
     "Overlay",
     "context_of",
     "load",
+    "load_list",
     "refuse_all",
     "suggest",
     "unknown",

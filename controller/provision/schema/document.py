@@ -39,16 +39,19 @@ class Overlay:
 class Document:
     """A file's content as dicts, lists, text and None. YAML would read 2:00 as 120."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, *, is_list: bool = False) -> None:
         self.path = path
         self.problems: list[Problem] = []
-        self.data: dict[str, Any] = {}
+        self.data: Any = {}
         # Line 0 is an overlay's.
         self._lines: dict[Location, int] = {(): 1 if path else 0}
         if not path:
             return
         root = self._compose(path)
-        if not isinstance(root, yaml.MappingNode):
+        if is_list and not isinstance(root, yaml.SequenceNode):
+            found = "is empty" if root is None else "should hold a list, each item after a `- `"
+            raise InputError(f"{path} {found}")
+        if not isinstance(root, yaml.SequenceNode if is_list else yaml.MappingNode):
             found = "is empty" if root is None else "should hold `key: value` lines"
             raise InputError(
                 f"{path} {found}", hint="For a cluster file, `provision init` writes one."
@@ -78,7 +81,9 @@ class Document:
         if location and isinstance(location[-1], str) and location[-1] not in found[-1:]:
             shown = (*found, location[-1]) if location[-1] != "[key]" else found
         path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in shown)
-        return Problem(self._lines[found], f"{path[1:]}: {message}" if path else message)
+        return Problem(
+            self._lines[found], f"{path.removeprefix('.')}: {message}" if path else message
+        )
 
     def _compose(self, path: Path) -> yaml.Node | None:
         try:

@@ -92,15 +92,24 @@ class Model(BaseModel):
         }
 
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=BaseModel)
 
 
 def load(model: type[M], path: Path | None, overlay: Overlay | None = None) -> M:
     """Without a path, the overlay is all that there is."""
     document = Document(path)
-    problems = document.problems
     if overlay:
         document.take(overlay)
+    return _validated(model, document, overlay)
+
+
+def load_list(model: type[M], path: Path) -> M:
+    """For a file that is a list, into a `RootModel`."""
+    return _validated(model, Document(path, is_list=True), None)
+
+
+def _validated(model: type[M], document: Document, overlay: Overlay | None) -> M:
+    path, problems = document.path, document.problems
     try:
         context = Context(path.absolute().parent if path else Path.cwd(), document.data, overlay)
         result = model.model_validate(document.data, context=context)
@@ -109,9 +118,8 @@ def load(model: type[M], path: Path | None, overlay: Overlay | None = None) -> M
         problems += [document.problem_at(each["loc"], _describe(each, model)) for each in errors]
     if problems:
         refusal = report(problems, path, overlay)
-        refusal.hint = next(
-            (model.mix_ups[key] for key in document.data if key in model.mix_ups), None
-        )
+        if issubclass(model, Model):
+            refusal.hint = next(filter(None, map(model.mix_ups.get, document.data)), None)
         raise refusal
     return result
 
@@ -146,7 +154,7 @@ def _sections(kind: Any, path: str) -> Iterator[tuple[str, type[Model]]]:
         yield from _sections(part, f"{path}.NAME" if get_origin(kind) is dict else path)
 
 
-def _advice_on(key: str, known: Collection[str], root: type[Model]) -> str:
+def _advice_on(key: str, known: Collection[str], root: type[BaseModel]) -> str:
     """A key that is spelt right, but stands in the wrong place, is told where it belongs."""
     places: dict[str, list[str]] = {}
     for path, model in _sections(root, ""):
@@ -162,7 +170,7 @@ def _advice_on(key: str, known: Collection[str], root: type[Model]) -> str:
     return f"it goes {' or '.join(homes)}; here, {here}" if 0 < len(homes) <= 3 else here
 
 
-def _describe(error: ErrorDetails, root: type[Model]) -> str:
+def _describe(error: ErrorDetails, root: type[BaseModel]) -> str:
     value = error["input"]
     if isinstance(value, _Stray):
         return f"unknown key; {_advice_on(str(error['loc'][-1]), value.known, root)}"

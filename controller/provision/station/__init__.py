@@ -2,11 +2,13 @@
 
 from provision.daily.packing import Piece, walk
 from provision.remote.together import Ending, Script
+from provision.station.access_point import AccessPoint, open_access_point
 from provision.station.loan import Loan
 from provision.station.station import Station, open_station
 from provision.station.weather import Fault, Link, require_target
 
 __all__ = [
+    "AccessPoint",
     "Ending",
     "Fault",
     "Link",
@@ -14,6 +16,7 @@ __all__ = [
     "Piece",
     "Script",
     "Station",
+    "open_access_point",
     "open_station",
     "require_target",
     "walk",

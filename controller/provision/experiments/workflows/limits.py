@@ -1,0 +1,159 @@
+"""The limits file: how much of a file server a task takes, by the paths of its inputs."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, RootModel, model_validator
+
+from provision import schema
+from provision.errors import InputError
+from provision.experiments.workflows.model import Flow, Task
+from provision.schema.values import as_list
+
+# Task → name → amount. A task that takes nothing is left out.
+Demands = Mapping[int, Mapping[str, float]]
+
+_NAME = re.compile(r"[a-z_][a-z0-9_]*(\.[a-z_][a-z0-9_]*)?")
+_NAME_RULE = "should be letters, digits and _, with at most one dot and no digit first"
+_GROUP = re.compile(r"\\(\d{1,2}|g<\w+>)")
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"{pattern!r} is no valid pattern: {error}") from None
+    return pattern
+
+
+Pattern = Annotated[str, AfterValidator(_compiles)]
+Patterns = Annotated[tuple[Pattern, ...], BeforeValidator(as_list)]
+Amount = Annotated[float, Field(ge=0, le=1e9)]
+Positive = Annotated[float, Field(gt=0, le=1e9)]
+
+
+class Rule(schema.Model):
+    """A task's demand on a name is min(max, base + factor * files)."""
+
+    select: Pattern
+    """A pattern that is looked for in each input's path."""
+    name: str
+    r"""The limit's name, in which \1 is the pattern's first group."""
+    base: Amount = 0
+    """What a task takes once it reads any such file."""
+    factor: Amount = 1
+    """What it takes for each file."""
+    max: Positive | None = None
+    """The most that one task takes."""
+    capacity: Positive | None = None
+    """What all running jobs may take together."""
+    match: Patterns = ()
+    """Patterns that the whole path has to match, each."""
+    skip: Patterns = ()
+    """Patterns of whole paths that do not count."""
+
+    @model_validator(mode="after")
+    def _can_name(self) -> Self:
+        try:
+            re.sub(self.select, self.name, "")
+        except (re.error, IndexError) as error:
+            schema.refuse_all([(("name",), f"{self.name!r} does not fit `select`: {error}")])
+        if not _NAME.fullmatch(_GROUP.sub("x", self.name).lower()):
+            groups = r"; a group is written \1" * ("$" in self.name)
+            schema.refuse_all([(("name",), f"{self.name!r} {_NAME_RULE}{groups}")])
+        return self
+
+    def name_for(self, path: str) -> str | None:
+        if not all(re.fullmatch(each, path) for each in self.match):
+            return None
+        if any(re.fullmatch(each, path) for each in self.skip):
+            return None
+        return found.expand(self.name).lower() if (found := re.search(self.select, path)) else None
+
+    def demand(self, files: int) -> float:
+        amount = self.base + self.factor * files
+        return amount if self.max is None else min(self.max, amount)
+
+
+class Limits(RootModel[tuple[Rule, ...]]):
+    """Rules that turn the paths of a task's inputs into HTCondor's concurrency limits."""
+
+
+@dataclass
+class Budget:
+    """What a flow's tasks take, and of how much."""
+
+    demands: dict[int, dict[str, float]] = field(default_factory=dict)
+    capacities: dict[str, float] = field(default_factory=dict)
+
+    def peaks(self) -> dict[str, tuple[float, int]]:
+        """For each name, the greatest demand and the task that has it."""
+        found: dict[str, tuple[float, int]] = {}
+        for task, amounts in self.demands.items():
+            for name, amount in amounts.items():
+                if name not in found or amount > found[name][0]:
+                    found[name] = (amount, task)
+        return found
+
+    def require_room(self, flow: Flow, capacities: Mapping[str, float], whose: str) -> None:
+        for name, (amount, task) in self.peaks().items():
+            if amount > capacities.get(name, amount):
+                raise InputError(
+                    f"{whose}: {flow.tasks[task].id} takes {spelt(amount)} of {name}, whose "
+                    f"capacity is {spelt(capacities[name])}, so it would never start",
+                    hint="Raise the rule's `capacity`, or give it a `max`.",
+                )
+
+
+def assess(flow: Flow, file: Path | None) -> Budget:
+    budget = Budget()
+    rules = schema.load_list(Limits, file).root if file else ()
+    names: dict[str, list[tuple[int, str]]] = {}
+    for index, task in enumerate(flow.tasks):
+        counts: dict[tuple[int, str], int] = {}
+        for path in (each.path for each in task.inputs if each.path) if rules else ():
+            if path not in names:
+                names[path] = list(_names(rules, path, budget, file))
+            for key in names[path]:
+                counts[key] = counts.get(key, 0) + 1
+        amounts = _own(task, flow)
+        for (rule, name), files in counts.items():
+            amounts[name] = round(amounts.get(name, 0) + rules[rule].demand(files), 9)
+        # HTCondor would take 0 for 1.
+        if any(amounts.values()):
+            budget.demands[index] = {name: amount for name, amount in amounts.items() if amount}
+    budget.require_room(flow, budget.capacities, str(file))
+    return budget
+
+
+def spelt(amount: float) -> str:
+    return f"{amount:.9f}".rstrip("0").rstrip(".")
+
+
+def _names(
+    rules: Sequence[Rule], path: str, budget: Budget, file: Path | None
+) -> Iterator[tuple[int, str]]:
+    for number, rule in enumerate(rules):
+        if (name := rule.name_for(path)) is None:
+            continue
+        where = f"{file}: rule {number + 1}"
+        if not _NAME.fullmatch(name):
+            raise InputError(f"{where} makes the name {name!r} of {path}, which {_NAME_RULE}")
+        if rule.capacity and budget.capacities.setdefault(name, rule.capacity) != rule.capacity:
+            both = f"{spelt(rule.capacity)}, and another rule {spelt(budget.capacities[name])}"
+            raise InputError(f"{where} gives {name} the capacity {both}")
+        yield number, name
+
+
+def _own(task: Task, flow: Flow) -> dict[str, float]:
+    """Those of its profile `condor.concurrency_limits`."""
+    amounts: dict[str, float] = {}
+    for item in task.profile.condor.get("concurrency_limits", "").lower().replace(",", " ").split():
+        name, _, amount = item.partition(":")
+        if not (_NAME.fullmatch(name) and re.fullmatch(r"(\d+\.?\d*)?", amount)):
+            raise InputError(f"{flow.file}: {task.id}: the limit {item!r} should be NAME:AMOUNT")
+        amounts[name] = amounts.get(name, 0) + float(amount or 1)
+    return amounts

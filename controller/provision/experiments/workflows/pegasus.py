@@ -1,0 +1,109 @@
+"""The workflows of Pegasus 5."""
+
+import posixpath
+
+from provision.experiments.workflows import profiles
+from provision.experiments.workflows.catalogs import Catalogs, full_name, stays_inside
+from provision.experiments.workflows.document import Entry
+from provision.experiments.workflows.model import Flow, Input, Names, Output, Task
+from provision.experiments.workflows.profiles import Layer
+from provision.experiments.workflows.tasks import equip, link
+from provision.schema import unknown
+
+_COMMON = frozenset(["name", "version", "profiles", "hooks", "metadata"])
+_KEYS = _COMMON | {"pegasus", "jobs", "jobDependencies"}
+_CATALOGS = {"siteCatalog", "replicaCatalog", "transformationCatalog"}
+_STREAMS = ("stdin", "stdout", "stderr")
+_JOB_KEYS = _COMMON | {"type", "id", "namespace", "nodeLabel", "arguments", "uses", *_STREAMS}
+_USE_KEYS = frozenset(
+    ["lfn", "type", "stageOut", "registerReplica", "optional", "size", "metadata"]
+) | {"namespace", "version", "executable", "bypass", "forPlanning"}
+_USES = ("input", "output", "inout", "checkpoint", "none")
+_NESTED = ("pegasusWorkflow", "condorWorkflow")
+
+
+def read(root: Entry, flow: Flow, catalogs: Catalogs) -> None:
+    root.allow(_KEYS | _CATALOGS)
+    if (version := root.text("pegasus")).partition(".")[0] != "5":
+        raise root.error(f"the format of Pegasus {version} is not supported, only that of 5")
+    catalogs.refuse_hooks(root)
+    common, names = profiles.layer(root), Names()
+    indices: dict[str, int] = {}
+    for job in root.entries("jobs"):
+        kind = job.optional("type") or "job"
+        if kind in _NESTED:
+            catalogs.refuse("nested workflows", f"the {kind} {job.text('id')} ({job.place})")
+            continue
+        if kind != "job":
+            raise job.error(unknown("type", kind, ["job", *_NESTED]))
+        if job.text("id") in indices:
+            raise job.error(f"the id {job['id']!r} is repeated")
+        indices[job["id"]] = len(flow.tasks)
+        flow.tasks.append(_task(job, flow, catalogs, common, names))
+    flow.parents = [[] for _ in flow.tasks]
+    if "nested workflows" not in catalogs.refused:
+        for dependency in root.entries("jobDependencies"):
+            dependency.allow({"id", "children"})
+            for child in dependency.words("children"):
+                link(flow, indices, dependency.text("id"), child, dependency)
+
+
+def _task(job: Entry, flow: Flow, catalogs: Catalogs, common: Layer, names: Names) -> Task:
+    job.allow(_JOB_KEYS)
+    catalogs.refuse_hooks(job)
+    layers, transformation = common | profiles.layer(job), full_name(job)
+    program = catalogs.program(transformation, profiles.site_wanted(layers))
+    layers |= program.profiles
+    for each in profiles.unsupported(layers):
+        catalogs.refuse(each, job.place)
+    try:
+        profile = profiles.interpret(layers)
+    except ValueError as error:
+        raise job.error(f"{job['id']}: {error}") from None
+    task = Task(
+        id=job["id"],
+        name=names.take(f"{job['name']}_{job['id']}"),
+        transformation=transformation,
+        kind=transformation,
+        site=program.site,
+        program=layers.get(("selector", "pfn")) or layers.get(("hints", "pfn")),
+        arguments=job.words("arguments"),
+        inputs=[],
+        outputs=[],
+        profile=profile,
+    )
+    for use in job.entries("uses"):
+        _use(task, use, catalogs)
+    for stream in _STREAMS:
+        if job.get(stream):
+            task.streams[stream] = lfn = _lfn(job, stream)
+            if stream == "stdin" and all(each.lfn != lfn for each in task.inputs):
+                task.inputs.append(Input(lfn))
+            elif stream != "stdin" and all(each.lfn != lfn for each in task.outputs):
+                task.outputs.append(Output(lfn))
+    equip(task, program, flow)
+    return task
+
+
+def _use(task: Task, use: Entry, catalogs: Catalogs) -> None:
+    use.allow(_USE_KEYS)
+    lfn, kind, optional = _lfn(use, "lfn"), use.text("type"), use.flag("optional")
+    if kind not in _USES:
+        raise use.error(unknown("type", kind, _USES))
+    if kind in ("input", "inout"):
+        task.inputs.append(wanted := Input(lfn, optional, use.flag("executable")))
+        if wanted.executable:
+            wanted.stored = catalogs.program(full_name(use, "lfn"), task.site).stored
+    if kind == "checkpoint":
+        task.profile.other["checkpoint files, which are kept but not restored"] = lfn
+        optional = True
+    if kind not in ("input", "none"):
+        task.outputs.append(Output(lfn, optional, use.flag("stageOut", True)))
+
+
+def _lfn(owner: Entry, key: str) -> str:
+    lfn = posixpath.normpath(typed := owner.text(key))
+    if not stays_inside(lfn):
+        hint = "Name it relative to that folder, and give its real path as a replica's `pfn`."
+        raise owner.error(f"the file {typed!r} is outside the task's folder", hint)
+    return lfn

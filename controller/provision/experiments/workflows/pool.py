@@ -1,0 +1,174 @@
+"""What a run asks of HTCondor. Its jobs are those that were submitted from its folder."""
+
+import json
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from provision.errors import ProvisionError
+from provision.experiments.workflows import wrapper
+from provision.progress import Progress
+from provision.station import AccessPoint, Piece
+
+IDLE, RUNNING, REMOVED, HELD = 1, 2, 3, 5
+INTERRUPTED = "interrupted"
+# Outputs that go back wait here until all are whole, as one in files/ is taken on trust.
+RESTORED = "restored"
+_RECONFIG_SECONDS = 30
+_STOP_SECONDS = 20
+_SCHEDULER_UNIVERSE = "7"
+_ENTER = r"""
+cd -P "$1"; shift
+ours="Iwd == \"$PWD\""
+"""
+# The queue is read before the log, so the log is whole once the queue is empty.
+_LOOK = r"""
+condor_wait -wait "$3" "$1.dagman.log" > /dev/null 2>&1 || true
+condor_q -allusers -constraint "$ours || JobStatus == 2" -autoformat:t \
+  "$ours" ClusterId JobUniverse JobStatus 'HoldReason ?: LastRejMatchReason ?: ""'
+printf '\0'
+[ ! -e "$1.nodes.log" ] || tail -c "+$2" "$1.nodes.log"
+"""
+# The data stays. What is named on standard input is about to be replaced.
+_CLEAR = r"""
+find . -mindepth 1 -maxdepth 1 ! -name files ! -name inputs ! -name programs -exec rm -rf {} +
+xargs -0 rm -rf --
+"""
+_SET_CAPACITIES = r"""
+while read -r knob value; do
+  echo "$knob = $value" > "$PROVISION_CONDOR_LOCAL_CONFIG_DIR/workflow-$knob.conf"
+done
+condor_reconfig -daemon negotiator
+"""
+_CAPACITIES = r"""
+while read -r knob; do
+  value=$(condor_config_val -negotiator "$knob" 2> /dev/null) || continue
+  echo "$knob $value"
+done
+"""
+_SIGNAL = r"""
+wrappers=$(grep -lsxzF "$1" /proc/[0-9]*/environ | cut -d / -f 3)
+[ -z "$wrappers" ] || kill $wrappers 2> /dev/null || true
+"""
+_STAT = """
+import json, os, sys
+found = {path: os.stat(path) for path in json.load(sys.stdin) if os.access(path, os.R_OK)}
+json.dump({path: "%d %d" % (s.st_size, s.st_mtime_ns) for path, s in found.items()}, sys.stdout)
+"""
+
+
+@dataclass(frozen=True)
+class Worker:
+    cores: int
+    memory_mb: int
+
+
+@dataclass(frozen=True)
+class Queued:
+    ours: bool
+    id: str
+    is_dagman: bool
+    status: int
+    # Why it is held, or was last refused a slot.
+    reason: str
+
+
+class Pool:
+    def __init__(self, access: AccessPoint) -> None:
+        self._access = access
+
+    def workers(self) -> list[Worker]:
+        script = """condor_status -startd -constraint 'SlotType != "Dynamic"' -autoformat "$@" """
+        rows = self._access.run(script, "int(TotalSlotCpus)", "int(TotalSlotMemory)").splitlines()
+        if not rows:
+            raise ProvisionError("the pool has no worker", hint="`provision status` may say why.")
+        return [Worker(*map(int, row.split())) for row in rows]
+
+    def shared_files(self, paths: Collection[str]) -> dict[str, dict[str, str]]:
+        """For each worker, the size and time of those that it can read."""
+        answers = self._access.on_workers(["python3", "-Ic", _STAT], stdin=json.dumps([*paths]))
+        return {worker: json.loads(answer) for worker, answer in answers.items()}
+
+    def capacities(self, knobs: Collection[str]) -> dict[str, str]:
+        """Those that the negotiator has."""
+        found = self._access.run(_CAPACITIES, stdin="".join(f"{each}\n" for each in knobs))
+        return {line.partition(" ")[0]: line.partition(" ")[2] for line in found.splitlines()}
+
+    def set_capacities(self, wanted: Mapping[str, str]) -> None:
+        self._access.run(_SET_CAPACITIES, stdin="".join(f"{k} {v}\n" for k, v in wanted.items()))
+        deadline = time.monotonic() + _RECONFIG_SECONDS
+        while (found := self.capacities(wanted)) != wanted:
+            if time.monotonic() > deadline:
+                knob = next(each for each in wanted if found.get(each) != wanted[each])
+                raise ProvisionError(
+                    f"the negotiator has {knob} = {found.get(knob, 'nothing')}, not {wanted[knob]}",
+                    hint="Look for it in $PROVISION_CONDOR_LOCAL_CONFIG_DIR on the master.",
+                )
+            time.sleep(0.2)
+
+
+class Desk:
+    """One run's folder on the master, and the DAG that is submitted from it."""
+
+    def __init__(self, access: AccessPoint, name: str, dag: str, uuid: str) -> None:
+        self._access, self.dag, self._uuid = access, dag, uuid
+        self.path = f"{access.folder}/{name}"
+
+    def exists(self) -> bool:
+        return bool(self._access.run('[ ! -d "$1" ] || echo yes', self.path))
+
+    def make(self) -> None:
+        self._access.run('mkdir -p "$1/files"', self.path)
+
+    def files(self) -> set[str]:
+        """The tasks' outputs that it holds."""
+        return set(self._run("find files -mindepth 1 -maxdepth 1").split())
+
+    def replace(self, stale: Collection[str], pieces: Sequence[Piece], progress: Progress) -> None:
+        self._run(_CLEAR, stdin="\0".join(stale))
+        with progress.transfer("the plan and its inputs", sum(p.size or 0 for p in pieces)) as add:
+            self._access.send(self.path, pieces, add)
+        if any(piece.name.startswith(RESTORED) for piece in pieces):
+            self._run('find "$1/files" -mindepth 1 -maxdepth 1 -exec mv -t files {} +', RESTORED)
+
+    def fetch(self, names: Sequence[str], target: Path) -> None:
+        self._access.fetch(self.path, names, target)
+
+    def submit(self) -> None:
+        self._run('condor_submit_dag -batch-name "${1%.dag}" "./$1"', self.dag)
+
+    def look(self, offset: int, seconds: int) -> tuple[list[Queued], bytes]:
+        """After so long, or at the DAG's end: our jobs and all that run, and the log's new part."""
+        output = self._run(_LOOK, self.dag, str(offset + 1), str(seconds))
+        queue, _, log = output.partition("\0")
+        rows = [row for line in queue.split("\n") if len(row := line.split("\t", 4)) == 5]
+        jobs = [
+            Queued(
+                ours == "true", number, universe == _SCHEDULER_UNIVERSE, int(status), why.strip()
+            )
+            for ours, number, universe, status, why in rows
+        ]
+        return jobs, log.encode(errors="surrogateescape")
+
+    def remove(self, ids: Collection[str], reason: str) -> None:
+        """One that has left the queue meanwhile is no error."""
+        self._run(
+            'xargs -r condor_rm -reason "$1" > /dev/null 2>&1 || true', reason, stdin=" ".join(ids)
+        )
+
+    def stop(self) -> None:
+        """A removed job sends nothing home, so those that run are asked to end by themselves."""
+        self._run('touch "$1.halt"', self.dag)
+        deadline = time.monotonic() + _STOP_SECONDS
+        while True:
+            ours = [job for job in self.look(2**62, 0)[0] if job.ours]
+            nodes = [job for job in ours if not job.is_dagman and job.status != REMOVED]
+            if not nodes or time.monotonic() > deadline:
+                self.remove([job.id for job in ours], INTERRUPTED)
+                return
+            self.remove([job.id for job in nodes if job.status in (IDLE, HELD)], INTERRUPTED)
+            self._access.on_workers(["sh", "-c", _SIGNAL, "sh", f"{wrapper.MARK}={self._uuid}"])
+
+    def _run(self, script: str, *arguments: str, stdin: str = "") -> str:
+        return self._access.run(_ENTER + script, self.path, *arguments, stdin=stdin)

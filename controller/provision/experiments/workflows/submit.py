@@ -1,0 +1,218 @@
+"""The text of a plan: a submit file for each job, and the DAG over them."""
+
+import json
+import math
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from importlib import metadata
+from typing import Any
+
+from provision.errors import InputError
+from provision.experiments.workflows import quoting, wrapper
+from provision.experiments.workflows.jobs import Job, Jobs
+from provision.experiments.workflows.limits import Budget, spelt
+from provision.experiments.workflows.model import Task, plain
+
+WRAPPER = "provision-job.py"
+DAGMAN_CONFIG = "dagman.conf"
+CAPACITIES = "limits.conf"
+# A claim that waits for the next job would keep its concurrency limits meanwhile.
+DAGMAN_SETTINGS = "DAGMAN_HOLD_CLAIM_TIME = 0\nDAGMAN_USER_LOG_SCAN_INTERVAL = 1\n"
+_COMPUTE = 1
+_PATH = "/usr/local/bin:/usr/bin:/bin"
+_HELD = "JobStatus == 5"
+_FIXED = f"""\
+universe = vanilla
+executable = {WRAPPER}
+should_transfer_files = YES
+when_to_transfer_output = ON_EXIT
+preserve_relative_paths = true
+transfer_output_files = {",".join(wrapper.FOLDERS)}"""
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+@dataclass(frozen=True)
+class Submission:
+    jobs: Jobs
+    budget: Budget
+    retries: int = 0
+    keep_going: bool = False
+    uuid: str = field(default_factory=lambda: str(uuid.uuid4()))
+
+    @property
+    def dag_name(self) -> str:
+        return f"{plain(self.jobs.flow.name)}.dag"
+
+    def dag(self) -> str:
+        lines = [f"CONFIG {DAGMAN_CONFIG}"]
+        throttles = {}
+        for index, job in enumerate(self.jobs.all):
+            profiles = [task.profile for task in self.jobs.tasks(index)]
+            lines.append(f"JOB {job.name} {job.name}.sub")
+            if retries := max(self.retries if p.retries is None else p.retries for p in profiles):
+                lines.append(f"RETRY {job.name} {retries}")
+            if priorities := [p.priority for p in profiles if p.priority is not None]:
+                lines.append(f"PRIORITY {job.name} {max(priorities)}")
+            if last := next((p for p in reversed(profiles) if p.category), None):
+                lines.append(f"CATEGORY {job.name} {(category := plain(str(last.category)))}")
+                throttles[category] = last.max_jobs
+        lines += [f"MAXJOBS {category} {most}" for category, most in throttles.items() if most]
+        for job, parents in zip(self.jobs.all, self.jobs.parents, strict=True):
+            if parents:
+                names = " ".join(self.jobs.all[each].name for each in parents)
+                lines.append(f"PARENT {names} CHILD {job.name}")
+        return "\n".join(lines) + "\n"
+
+    def capacities(self) -> dict[str, str]:
+        """As the negotiator's settings."""
+        return {knob(name): spelt(n) for name, n in sorted(self.budget.capacities.items())}
+
+    def submit_file(self, index: int) -> str:
+        job, tasks = self.jobs.all[index], self.jobs.tasks(index)
+        # A task on its own shows its arguments in `condor_q`, if they can be written at all.
+        arguments = None if job.merged else quoting.words(tasks[0].arguments)
+        commands = {
+            "environment": f'"PATH={_PATH} {wrapper.JOB}={job.name} {wrapper.MARK}={self.uuid}"',
+            "transfer_input_files": ",".join(_transfers(job, tasks)),
+            "error": f"logs/{job.name}.job.err",
+            "request_cpus": "1",
+            **_requests(tasks),
+            **self._attributes(job, tasks),
+            **_own_commands(tasks),
+        }
+        if arguments and tasks[0].arguments:
+            commands["arguments"] = arguments
+        if limits := self._limits(job):
+            commands["concurrency_limits"] = limits
+        header = {"format": wrapper.FORMAT, "merged": job.merged, "keep_going": self.keep_going}
+        lines = [_FIXED, *(f"{key} = {value}" for key, value in commands.items()), "queue", ""]
+        lines.append(f"# {WRAPPER} reads the rest.\n{wrapper.HEADER}{_encode(header)}")
+        members = set(job.members)
+        for member, task in zip(job.members, tasks, strict=True):
+            flow = self.jobs.flow
+            after = [flow.tasks[each].id for each in flow.parents[member] if each in members]
+            lines.append(wrapper.TASK + _encode(_order(task, after, with_arguments=not arguments)))
+        return "\n".join(lines) + "\n"
+
+    def _limits(self, job: Job) -> str:
+        """Members run one at a time, so the job takes the most that any of them does."""
+        most: dict[str, float] = {}
+        for member in job.members:
+            for name, amount in self.budget.demands.get(member, {}).items():
+                most[name] = max(amount, most.get(name, 0))
+        return ",".join(f"{name}:{spelt(most[name])}" for name in sorted(most))
+
+    @cached_property
+    def _provenance(self) -> dict[str, str]:
+        flow = self.jobs.flow
+        changed = datetime.fromtimestamp(flow.file.stat().st_mtime).astimezone()
+        texts = {
+            "generator": "provision",
+            "version": metadata.version("provision-cluster"),
+            "root_wf_uuid": self.uuid,
+            "wf_uuid": self.uuid,
+            "wf_name": flow.name,
+            "wf_time": changed.strftime("%Y%m%dT%H%M%S%z"),
+        }
+        return {f"+pegasus_{key}": quoting.string(text) for key, text in texts.items()}
+
+    def _attributes(self, job: Job, tasks: Sequence[Task]) -> dict[str, str]:
+        first = tasks[0]
+        alike = all(task.transformation == first.transformation for task in tasks)
+        runtime = sum(task.profile.runtime or 0 for task in tasks)
+        return self._provenance | {
+            "+pegasus_wf_xformation": quoting.string(
+                first.transformation if alike else "provision::merge"
+            ),
+            "+pegasus_wf_dax_job_id": quoting.string("null" if job.merged else first.id),
+            "+pegasus_wf_dag_job_id": f'"{job.name}"',
+            "+pegasus_job_class": str(_COMPUTE),
+            "+pegasus_site": quoting.string(first.site),
+            "+pegasus_job_runtime": str(math.ceil(round(runtime, 6))),
+            "+pegasus_cores": str(max(task.profile.cores for task in tasks)),
+            "+pegasus_cluster_size": str(len(tasks)),
+        }
+
+
+def require_attributes(jobs: Jobs) -> None:
+    """So that no plan is left half written."""
+    flow = jobs.flow
+    texts = {text for task in flow.tasks for text in (task.id, task.transformation, task.site)}
+    try:
+        for text in (flow.name, *texts):
+            quoting.string(text)
+    except ValueError as error:
+        raise InputError(f"{flow.file}: {error}, which no attribute of a job can") from None
+
+
+def knob(name: str) -> str:
+    return f"{name.upper()}_LIMIT"
+
+
+def memories(job: Job) -> list[str]:
+    """What one attempt of a merged job leaves for the next. They start empty."""
+    return [wrapper.record_of(job.name), wrapper.kept_by(job.name)] if job.merged else []
+
+
+def _transfers(job: Job, tasks: Sequence[Task]) -> Iterator[str]:
+    yield f"{job.name}.sub"
+    yield from memories(job)
+    there: set[str] = set()
+    for task in tasks:
+        for wanted in task.inputs:
+            if (stored := wanted.stored) and stored[0] != "/" and stored not in there:
+                there.add(stored)
+                yield stored
+        there.update(each.stored for each in task.outputs)
+
+
+def _requests(tasks: Sequence[Task]) -> dict[str, str]:
+    asked: dict[str, set[int | str]] = {}
+    for task in tasks:
+        for command, amount in task.profile.requests.items():
+            asked.setdefault(command, set()).add(amount)
+    found = {}
+    for command, amounts in asked.items():
+        numbers = [each for each in amounts if isinstance(each, int)]
+        terms = sorted(each for each in amounts if isinstance(each, str))
+        terms += [str(max(numbers))] if numbers else []
+        found[command] = terms[0] if len(terms) == 1 else f"max({{{', '.join(terms)}}})"
+    return found
+
+
+def _own_commands(tasks: Sequence[Task]) -> dict[str, str]:
+    """The `condor` profiles. All the members' requirements hold; otherwise the last one wins."""
+    found: dict[str, str] = {}
+    conditions: dict[str, dict[str, None]] = {"requirements": {}, "periodic_remove": {_HELD: None}}
+    for task in tasks:
+        for key, value in task.profile.condor.items():
+            if key in conditions:
+                conditions[key][value] = None
+            elif key == "+pegasus_site" and not value.startswith('"'):
+                found[key] = quoting.string(value)
+            elif key != "concurrency_limits":
+                found[key] = value
+    for (key, terms), operator in zip(conditions.items(), (" && ", " || "), strict=True):
+        if terms:
+            found[key] = operator.join(f"({term})" if len(terms) > 1 else term for term in terms)
+    return found
+
+
+def _order(task: Task, after: list[str], *, with_arguments: bool) -> Mapping[str, Any]:
+    """A task as the wrapper reads it."""
+    order: dict[str, Any] = {"id": task.id, "name": task.name, "program": task.program}
+    if with_arguments:
+        order["arguments"] = task.arguments
+    parts = {
+        "after": after,
+        "environment": task.profile.environment,
+        "inputs": {each.lfn: each.stored for each in task.inputs if each.stored},
+        "outputs": {each.lfn: each.stored for each in task.outputs},
+        "optional_inputs": [each.lfn for each in task.inputs if each.optional],
+        "optional_outputs": [each.lfn for each in task.outputs if each.optional],
+        "executables": [each.lfn for each in task.inputs if each.executable],
+    }
+    return order | task.streams | {key: part for key, part in parts.items() if part}

@@ -1,0 +1,258 @@
+#!/usr/bin/env python3
+"""What a job runs on its worker: its tasks, one after another, each in a folder of its own.
+
+It is copied into every plan, and needs only Python 3.8. The tasks stand in comments at the end of
+the job's submit file. HTCondor takes FOLDERS home, also if the job fails.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tarfile
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+FORMAT = 1
+HEADER, TASK = "#job ", "#task "
+# Variables: the job's name, and the workflow's id, by which an interruption finds this process.
+JOB, MARK = "PROVISION_JOB", "PROVISION_WORKFLOW"
+# The record goes last, so it never tells of a file that did not arrive.
+FOLDERS = ("files", "logs", "kept", "records")
+MEMBER_FAILED = 5
+# In place of an optional output that was not written, as HTCondor holds a job that lacks an input.
+ABSENT = b"\0provision: this optional file was not written\0"
+# A smaller input is copied, so that a task which spoils it harms no other.
+_LINKED_FROM = 64 * 2**20
+_GRACE_SECONDS = 3
+_NOT_STARTED = 127
+
+
+def record_of(job: str) -> str:
+    return f"records/{job}.jsonl"
+
+
+def kept_by(job: str) -> str:
+    return f"kept/{job}.tar"
+
+
+def logs_of(task: str) -> dict[str, str]:
+    return {"stdout": f"logs/{task}.out", "stderr": f"logs/{task}.err"}
+
+
+class TaskError(Exception):
+    def __init__(self, reason: str, code: int = 1) -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+class Job:
+    def __init__(self, name: str) -> None:
+        lines = Path(f"{name}.sub").read_text("utf-8").split("\n")
+        self.header = next(json.loads(x[len(HEADER) :]) for x in lines if x.startswith(HEADER))
+        self.tasks = [json.loads(x[len(TASK) :]) for x in lines if x.startswith(TASK)]
+        self.record, self.kept = Path(record_of(name)), Path(kept_by(name))
+        self.done: set[str] = set()
+        self.stopped = False
+        self.process: subprocess.Popen[bytes] | None = None
+        # Python sets LC_CTYPE for itself.
+        inherited = {k: v for k, v in os.environ.items() if k not in (MARK, "LC_CTYPE")}
+        self.environment = {"HOME": str(Path.cwd()), **inherited}
+
+    def run(self) -> int:
+        signal.signal(signal.SIGTERM, self._stop)
+        signal.signal(signal.SIGALRM, lambda *_: self._signal(signal.SIGKILL))
+        for folder in FOLDERS:
+            Path(folder).mkdir(exist_ok=True)
+        self._recall()
+        arrived, code = list(Path("files").iterdir()), 0
+        for task in self.tasks:
+            if self.stopped or (code and not self.header["keep_going"]):
+                break
+            if task["id"] not in self.done and self.done.issuperset(task.get("after", ())):
+                code = self._attempt(task) or code
+        self._keep()
+        for path in arrived:
+            _remove(path)
+        if len(self.done) == len(self.tasks):
+            return 0
+        return MEMBER_FAILED if self.header["merged"] else code or 1
+
+    def _recall(self) -> None:
+        if self.record.exists():
+            records = map(json.loads, self.record.read_text().splitlines())
+            self.done = {each["task"] for each in records if each["status"] == "ok"}
+        if self.kept.exists() and self.kept.stat().st_size:
+            with tarfile.open(self.kept) as archive:
+                archive.extraction_filter = lambda member, path: member
+                archive.extractall()
+
+    def _keep(self) -> None:
+        """The next attempt is sent the same inputs as this one, so it lacks what was made since."""
+        made, wanted = set(), set()
+        for task in self.tasks:
+            if task["id"] in self.done:
+                made.update(task.get("outputs", {}).values())
+            else:
+                wanted.update(task.get("inputs", {}).values())
+        if made & wanted:
+            with tarfile.open(self.kept, "w") as archive:
+                for stored in sorted(made & wanted):
+                    archive.add(stored)
+        elif self.kept.exists():
+            self.kept.write_bytes(b"")
+
+    def _attempt(self, task: dict[str, Any]) -> int:
+        folder, began = Path("task").absolute(), time.monotonic()
+        record = {"format": FORMAT, "task": task["id"], "host": socket.gethostname()}
+        record.update(start=time.time(), status="ok", exit_code=0)
+        try:
+            folder.mkdir()
+            _furnish(task, folder)
+            self._execute(task, folder)
+            record["absent"] = _harvest(task, folder)
+            self.done.add(task["id"])
+        except (TaskError, OSError) as error:
+            record.update(status="stopped" if self.stopped else "failed", reason=str(error))
+            record.update(exit_code=getattr(error, "code", 1), stderr=_salvage(task, folder))
+        record["seconds"] = round(time.monotonic() - began, 6)
+        with self.record.open("a") as file:
+            file.write(json.dumps(record) + "\n")
+        for log in map(Path, logs_of(task["name"]).values()):
+            if log.exists() and not log.stat().st_size:
+                log.unlink()
+        _remove(folder)
+        return int(record["exit_code"])
+
+    def _execute(self, task: dict[str, Any], folder: Path) -> None:
+        if not task["program"]:
+            raise TaskError("the workflow names no program for it", _NOT_STARTED)
+        with ExitStack() as stack:
+            paths = {
+                s: folder / task[s] if s in task else Path(p)
+                for s, p in logs_of(task["name"]).items()
+            }
+            stdin = folder / task["stdin"] if "stdin" in task else Path(os.devnull)
+            streams: dict[str, Any] = {"stdin": stack.enter_context(stdin.open("rb"))}
+            if stdin in paths.values():
+                stdin.unlink()
+            files = {path: stack.enter_context(path.open("wb")) for path in set(paths.values())}
+            streams.update({stream: files[path] for stream, path in paths.items()})
+            try:
+                self.process = subprocess.Popen(
+                    [task["program"], *task.get("arguments", sys.argv[1:])],
+                    cwd=folder,
+                    env={**self.environment, **task.get("environment", {})},
+                    start_new_session=True,
+                    **streams,
+                )
+            except OSError as error:
+                reason = f"cannot start {task['program']}: {error.strerror}"
+                raise TaskError(reason, _NOT_STARTED) from None
+        if self.stopped:
+            self._stop()
+        code = self.process.wait()
+        self.process = None
+        if self.stopped:
+            # Even with 0, its outputs may be cut short.
+            raise TaskError("interrupted", 128 + signal.SIGTERM)
+        if code < 0:
+            raise TaskError(f"killed by signal {-code}", 128 - code)
+        if code:
+            raise TaskError(f"exit status {code}", code)
+
+    def _stop(self, *_: object) -> None:
+        self.stopped = True
+        self._signal(signal.SIGTERM)
+        signal.alarm(_GRACE_SECONDS)
+
+    def _signal(self, number: int) -> None:
+        if self.process:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, number)
+
+
+def _furnish(task: dict[str, Any], folder: Path) -> None:
+    inputs, outputs = task.get("inputs", {}), task.get("outputs", {})
+    for lfn in [*inputs, *outputs]:
+        if os.path.commonpath([folder, os.path.normpath(folder / lfn)]) != str(folder):
+            raise TaskError(f"the file {lfn} is outside the task's folder")
+        (folder / lfn).parent.mkdir(parents=True, exist_ok=True)
+    for lfn, stored in inputs.items():
+        source, target = Path(stored), folder / lfn
+        if not source.exists() or _is_absent(source):
+            if lfn not in task.get("optional_inputs", ()):
+                raise TaskError(f"its input {stored if source.is_absolute() else lfn} is missing")
+        elif source.is_absolute() and lfn not in outputs:
+            target.symlink_to(source)
+        elif source.stat().st_size >= _LINKED_FROM and source.is_file() and lfn not in outputs:
+            os.link(source, target)
+        else:
+            _copy(source, target)
+        if lfn in task.get("executables", ()) and target.exists() and not target.is_symlink():
+            target.chmod(0o755)
+
+
+def _harvest(task: dict[str, Any], folder: Path) -> list[str]:
+    """Returns the optional outputs that were not written."""
+    outputs = task.get("outputs", {})
+    absent = [lfn for lfn in outputs if not (folder / lfn).exists()]
+    missing = [lfn for lfn in absent if lfn not in task.get("optional_outputs", ())]
+    if missing:
+        raise TaskError(f"it did not write {', '.join(missing)}")
+    # Links and folders are copied first, while what they lead to is still there.
+    plain = [x for x in outputs if (folder / x).is_file() and not (folder / x).is_symlink()]
+    for lfn in outputs.keys() - plain:
+        if lfn in absent:
+            Path(outputs[lfn]).write_bytes(ABSENT)
+        else:
+            _copy(folder / lfn, Path(outputs[lfn]))
+    for lfn in plain:
+        (folder / lfn).replace(outputs[lfn])
+    return absent
+
+
+def _salvage(task: dict[str, Any], folder: Path) -> str:
+    """Keeps a failed task's streams among the logs, and returns the end of its errors."""
+    logs = logs_of(task["name"])
+    for stream, log in logs.items():
+        with suppress(KeyError, OSError):
+            shutil.copyfile(folder / task[stream], log)
+    with suppress(OSError), Path(logs["stderr"]).open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 1000))
+        return file.read().decode(errors="replace").strip()
+    return ""
+
+
+def _is_absent(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size == len(ABSENT) and path.read_bytes() == ABSENT
+
+
+def _copy(source: Path, target: Path) -> None:
+    if source.is_dir():
+        shutil.copytree(source, target, dirs_exist_ok=True)
+    else:
+        shutil.copy(source, target)
+    target.chmod(target.stat().st_mode | 0o200)
+
+
+def _remove(path: Path) -> None:
+    if not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        subprocess.run(["chmod", "-R", "u+rwX", str(path)], check=False)
+        shutil.rmtree(path)
+
+
+if __name__ == "__main__":
+    sys.exit(Job(os.environ[JOB]).run())

@@ -1,0 +1,2 @@
+#!/bin/sh
+tr -cs '[:alpha:]' '\n' < "$1" | tr '[:upper:]' '[:lower:]' | sort -u
