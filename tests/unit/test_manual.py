@@ -13,6 +13,7 @@ from editor import as_data, complaints
 from manual import PAGES, blocks_in
 from provision import schema
 from provision.experiments.keys import SweepSpec
+from provision.experiments.workflows.limits import Limits
 from provision.spec import Spec
 from support import ROOT
 from typed import commands, parse
@@ -23,7 +24,8 @@ LEAST = {
     "cluster": {"name": "a", "resources": "{master: 1, worker: 2}"},
     "sweep": {"name": "a", "run": "ls"},
 }
-EXAMPLES = sorted(ROOT.glob("examples/**/*.yml"))
+WORKFLOWS = set(ROOT.glob("examples/workflows/*/*.yml"))
+EXAMPLES = sorted(set(ROOT.glob("examples/**/*.yml")) - WORKFLOWS)
 COMMANDS = commands()
 
 
@@ -55,6 +57,14 @@ def test_every_block_is_of_a_kind_that_is_tested_or_is_no_example():
 @each_block("yaml")
 def test_a_file_in_the_manual_is_valid(block, tmp_path):
     data = as_data(block.text)
+    if "pegasus" in data:
+        (tmp_path / "shown").write_text(block.text, encoding="utf-8")
+        assert provision.Workflow.from_file(tmp_path / "shown").plan().jobs
+        return
+    if isinstance(data, list) and "select" in data[0]:
+        (tmp_path / "shown").write_text(block.text, encoding="utf-8")
+        assert schema.load_list(Limits, tmp_path / "shown").root
+        return
     if isinstance(data, list):
         roles = [role for play in data for role in play["roles"]]
         assert all((ROOT / "roles" / r.removeprefix("provision.cluster.")).is_dir() for r in roles)

@@ -67,7 +67,7 @@ class Workflow:
         keep_going: bool = False,
         **options: Any,
     ) -> Plan:
-        """Needs no cluster. With `keep_going`, a merged job goes on after a member has failed."""
+        """The jobs, with no cluster. With `keep_going`, a merged job goes on after a member has failed."""
         how = Merging([merge] if isinstance(merge, str) else merge, **options)
         with _without_gc():
             unmerged = Jobs.unmerged(self._flow, range(len(self._flow.tasks)))
@@ -79,6 +79,7 @@ class Workflow:
         return Plan(Submission(jobs, self._budget, retries, keep_going), unmerged.figures())
 
     def require_runnable(self) -> None:
+        """Raise an `InputError` that lists the `obstacles`, if there are any."""
         if self.obstacles:
             raise InputError(
                 "\n  ".join(
