@@ -68,7 +68,13 @@ def _prose(text: str | None) -> str:
 
 def api_page() -> str:
     parts, values = [API_HEAD], {}
-    for kind in (provision.Cluster, provision.Sweep, Results, provision.Progress):
+    for kind in (
+        provision.Cluster,
+        provision.Sweep,
+        Results,
+        provision.Workflow,
+        provision.Progress,
+    ):
         names = _RESULTS if kind is Results else _public_methods(kind)
         members = {name: getattr(kind, name) for name in names}
         parts += [f"## `{kind.__name__}`\n", _prose(kind.__doc__) + "\n"]

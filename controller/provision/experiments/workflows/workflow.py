@@ -67,7 +67,7 @@ class Workflow:
         keep_going: bool = False,
         **options: Any,
     ) -> Plan:
-        """The jobs, with no cluster. With `keep_going`, a merged job goes on after a member has failed."""
+        """The jobs, with no cluster. With `keep_going`, a merged job outlasts a failed member."""
         how = Merging([merge] if isinstance(merge, str) else merge, **options)
         with _without_gc():
             unmerged = Jobs.unmerged(self._flow, range(len(self._flow.tasks)))
