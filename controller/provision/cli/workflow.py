@@ -100,14 +100,16 @@ def plan(out: Path | None, graph: Path | None, as_json: bool, **options: Any) ->
     $ provision workflow plan trace.json --merge auto --slots 64 --graph jobs.svg
     """
     from provision.cli import workflow_show
+    from provision.experiments.workflows.workflow import without_gc
 
-    found = _workflow(options)
-    planned = found.plan(**options)
-    if graph:
-        planned.draw(graph)
-    dag = planned.write(out) if out else None
-    workflow_show.obstacles(found.obstacles)
-    (workflow_show.plan_as_json if as_json else workflow_show.plan)(planned, dag)
+    with without_gc():
+        found = _workflow(options)
+        planned = found.plan(**options)
+        if graph:
+            planned.draw(graph)
+        dag = planned.write(out) if out else None
+        workflow_show.obstacles(found.obstacles)
+        (workflow_show.plan_as_json if as_json else workflow_show.plan)(planned, dag)
 
 
 @workflow.command()

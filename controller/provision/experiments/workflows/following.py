@@ -113,7 +113,10 @@ class Follower:
                 record.job, record.fingerprint = expected.job, expected.fingerprint
                 if record.status == "ok":
                     results = {k: v for k, v in expected.results.items() if k not in record.absent}
-                    _deliver(results, scratch, journal.outputs)
+                    try:
+                        _deliver(results, scratch, journal.outputs)
+                    except ProvisionError as error:
+                        record.status, record.reason = "failed", str(error)
             for log in scratch.glob("logs/*"):
                 if log.stat().st_size:
                     log.replace(journal.logs / log.name)
@@ -128,9 +131,11 @@ class Follower:
         if state.word == "failed" and not explained and state.reason != INTERRUPTED:
             errors = scratch / f"logs/{job}.job.err"
             stderr = errors.read_text(errors="replace").strip()[-1000:] if errors.exists() else None
-            for task in self._members[job]:
-                failure = Record(task=task, status="failed", reason=state.reason, stderr=stderr)
-                latest.setdefault(task, failure)
+            members = self._members[job]
+            for task in [each for each in members if each not in latest] or members[-1:]:
+                latest[task] = Record(
+                    task=task, status="failed", reason=state.reason, stderr=stderr
+                )
         return list(latest.values())
 
 
@@ -148,10 +153,12 @@ def _scratch(journal: Journal) -> TemporaryDirectory[str]:
 def _deliver(results: Mapping[str, str], scratch: Path, outputs: Path) -> None:
     for lfn, stored in results.items():
         source, target = scratch / stored, outputs / lfn
-        if not source.exists():
-            raise ProvisionError(f"the output {lfn} has gone from the master", hint="Give --redo.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if target.is_dir() and not target.is_symlink():
-            shutil.rmtree(target)
-        target.unlink(missing_ok=True)
-        source.replace(target)
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if source.exists() and target.is_dir() and not target.is_symlink():
+                shutil.rmtree(target)
+            elif source.is_dir():
+                target.unlink(missing_ok=True)
+            source.replace(target)
+        except OSError as error:
+            raise ProvisionError(f"cannot bring {lfn} home: {error.strerror}") from None

@@ -20,7 +20,11 @@ WRAPPER = "provision-job.py"
 DAGMAN_CONFIG = "dagman.conf"
 CAPACITIES = "limits.conf"
 # A claim that waits for the next job would keep its concurrency limits meanwhile.
-DAGMAN_SETTINGS = "DAGMAN_HOLD_CLAIM_TIME = 0\nDAGMAN_USER_LOG_SCAN_INTERVAL = 1\n"
+DAGMAN_SETTINGS = """\
+DAGMAN_HOLD_CLAIM_TIME = 0
+DAGMAN_USER_LOG_SCAN_INTERVAL = 1
+DAGMAN_MAX_SUBMIT_ATTEMPTS = 4
+"""
 _COMPUTE = 1
 _PATH = "/usr/local/bin:/usr/bin:/bin"
 _HELD = "JobStatus == 5"

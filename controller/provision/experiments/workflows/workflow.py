@@ -47,7 +47,7 @@ class Workflow:
     ) -> Self:
         """Inputs under a `shared` folder are read in place, not sent."""
         prefixes = [shared] if isinstance(shared, str | os.PathLike) else shared
-        with _without_gc():
+        with without_gc():
             flow = reading.read(Path(path), [os.fspath(each) for each in prefixes])
             budget = assess(flow, None if limits is None else Path(limits))
         if limits and not budget.demands:
@@ -69,7 +69,7 @@ class Workflow:
     ) -> Plan:
         """The jobs, with no cluster. With `keep_going`, a merged job outlasts a failed member."""
         how = Merging([merge] if isinstance(merge, str) else merge, **options)
-        with _without_gc():
+        with without_gc():
             unmerged = Jobs.unmerged(self._flow, range(len(self._flow.tasks)))
             submit.require_attributes(unmerged)
             jobs = merging.merge(unmerged, how, self._budget.demands, self._progress.warn)
@@ -131,7 +131,7 @@ class Workflow:
     def status(place: Local) -> WorkflowStatus:
         """Of a run's folder, or of the usual one of a workflow's file. It contacts no node."""
         if (folder := Path(place)).is_file():
-            with _without_gc():
+            with without_gc():
                 folder = _usual_folder(folder, document.read(folder).text("name"))
         return Journal.find(folder).status()
 
@@ -141,7 +141,7 @@ def _usual_folder(file: Path, name: str) -> Path:
 
 
 @contextmanager
-def _without_gc() -> Iterator[None]:
+def without_gc() -> Iterator[None]:
     """Millions of objects are made and none is garbage, so looking for it would double the time."""
     was_on = gc.isenabled()
     gc.disable()
