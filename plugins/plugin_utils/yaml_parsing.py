@@ -30,25 +30,31 @@ def compose(content: bytes) -> yaml.Node | None:
     try:
         _measure(content)
         root: yaml.Node | None = yaml.compose(content, yaml.CSafeLoader)
-    except yaml.reader.ReaderError as error:
+    except (yaml.reader.ReaderError, yaml.MarkedYAMLError) as error:
+        raise explained(error, content) from None
+    return root
+
+
+def explained(
+    error: yaml.reader.ReaderError | yaml.MarkedYAMLError, content: bytes
+) -> UnloadableError:
+    if isinstance(error, yaml.reader.ReaderError):
         line = content.count(b"\n", 0, error.position) + 1
         cause = f"not UTF-8 or UTF-16 text: {error.reason}"
-        raise UnloadableError(line, cause, "Save it as UTF-8.") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        cause = ", ".join(filter(None, (error.context, error.problem)))
-        # It reads ahead of its events, and so may meet a limit of its own first.
-        if "nesting depth" in cause:
-            raise UnloadableError(line, _TOO_DEEP) from None
-        # The parser may notice a fault a few lines after it.
-        first = max(1, line - 2)
-        for number, text in enumerate(content.splitlines()[first - 1 : line], first):
-            for pattern, meaning in _PASTED.items():
-                if re.search(pattern, text):
-                    raise UnloadableError(number, meaning) from None
-        hint = "Check the indentation, and quote values that hold `: ` or start with a symbol."
-        raise UnloadableError(line, f"not valid YAML: {cause}", hint) from None
-    return root
+        return UnloadableError(line, cause, "Save it as UTF-8.")
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    cause = ", ".join(filter(None, (error.context, error.problem)))
+    # It reads ahead of its events, and so may meet a limit of its own first.
+    if "nesting depth" in cause:
+        return UnloadableError(line, _TOO_DEEP)
+    # The parser may notice a fault a few lines after it.
+    first = max(1, line - 2)
+    for number, text in enumerate(content.splitlines()[first - 1 : line], first):
+        for pattern, meaning in _PASTED.items():
+            if re.search(pattern, text):
+                return UnloadableError(number, meaning)
+    hint = "Check the indentation, and quote values that hold `: ` or start with a symbol."
+    return UnloadableError(line, f"not valid YAML: {cause}", hint)
 
 
 def _measure(content: bytes) -> None:

@@ -60,6 +60,7 @@ def test_anchors_and_free_keys(tmp_path):
         (HEAD + "- {id: A, name: p}\njobDependencies: [{id: A, children: [Z]}]", "yml:5: .*'Z'"),
         (HEAD + "- {id: A, name: p}\njobDependencies: [{id: A, children: [A]}]", "cycle: A → A"),
         (HEAD + "- {id: A\n", r"yml:\d: not valid YAML"),
+        (HEAD + "\t- id: A", "yml:4: it is indented with a tab"),
         (HEAD + "---\na: b", "holds 2 documents"),
         (b"name: \xe9t\xe9", "not UTF-8"),
     ],

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 import yaml
 
+from provision.collection import yaml_parsing
 from provision.errors import InputError
 from provision.schema import suggest
 
@@ -96,18 +97,16 @@ def read(file: Path) -> Entry:
             root = (_json if file.suffix.lower() == ".json" else _yaml)(file, stream)
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
-    except (UnicodeDecodeError, yaml.reader.ReaderError) as error:
+    except UnicodeDecodeError as error:
         cause = f"{file}: not UTF-8 or UTF-16 text: {error.reason}"
         raise InputError(cause, hint="Save it as UTF-8.") from None
     except json.JSONDecodeError as error:
         raise InputError(f"{file}:{error.lineno}: not valid JSON: {error.msg}") from None
     except RecursionError:
         raise InputError(f"{file} nests too deeply") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        cause = ", ".join(filter(None, (error.context, error.problem)))
-        hint = "Indent with spaces, and quote values that hold `: ` or start with a symbol."
-        raise InputError(f"{file}:{line}: not valid YAML: {cause}", hint=hint) from None
+    except (yaml.reader.ReaderError, yaml.MarkedYAMLError) as error:
+        fault = yaml_parsing.explained(error, file.read_bytes())
+        raise InputError(f"{file}:{fault.line}: {fault.cause}", hint=fault.hint) from None
     if not isinstance(root, Entry):
         found = "is empty" if root is None else "should hold `key: value` lines"
         hint = "Pegasus 5 YAML and WfFormat JSON are read; the XML of Pegasus 4 is not."
