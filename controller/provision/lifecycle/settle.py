@@ -101,7 +101,8 @@ def settle(tenancy: Tenancy, hosts: list[Host], failures: Mapping[str, str]) -> 
         tenancy.progress.warn(f"going on without {name}: {reason}")
     tenancy.progress.table(distribution.HEADER, distribution.rows)
     nodes = [
-        _node(tenancy, host, role, visits[host.name])
+        # With its role, as the next `up` will find it, which then sees the same node.
+        _node(tenancy, replace(host, role=role), role, visits[host.name])
         for role, chosen in distribution.roles.items()
         for host in chosen
     ]
