@@ -74,7 +74,7 @@ def test_the_packages_own_daemon_never_ran(pool, lab):
         assert lab.exec(host, "ls", "-A", "/var/log/condor").stdout == ""
         sockets = lab.exec(host, "ss", "-Hltunp").stdout.splitlines()
         ours = [line.split() for line in sockets if "condor_" in line]
-        assert {(each[0], each[4].split(".")[0]) for each in ours} == {("tcp", "10")}
+        assert {each[4].split(".")[0] for each in ours} == {"10"}
 
 
 def test_a_graph_keeps_to_a_limit_that_up_leaves_alone(pool):

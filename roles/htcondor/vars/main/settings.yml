@@ -26,8 +26,9 @@ __htcondor_network:
   BIND_ALL_INTERFACES: false
   ENABLE_IPV6: false
   USE_SHARED_PORT: false
-  # The firewall knows only TCP.
   WANT_UDP_COMMAND_SOCKET: false
+  # A startd would take a manager on the same machine for its kin, and be refused.
+  SEC_USE_FAMILY_SESSION: false
   UID_DOMAIN: provision
   TRUST_UID_DOMAIN: true
   # No two nodes share files, so jobs take theirs along.
@@ -38,6 +39,8 @@ __htcondor_network:
   NEGOTIATOR_UPDATE_INTERVAL: $(UPDATE_INTERVAL)
   CLASSAD_LIFETIME: 20 + 3 * ($(UPDATE_INTERVAL) + $(SCHEDD_INTERVAL))
   SHUTDOWN_GRACEFUL_TIMEOUT: 20
+  # The job of a dead worker runs elsewhere after so many seconds, and not after 40 minutes.
+  JOB_DEFAULT_LEASE_DURATION: 120
 
 __htcondor_slot:
   NUM_CPUS: "{{ __htcondor_plan.daemons.startd.cores }}"
