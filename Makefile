@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # With LC_ALL=C, Python before 3.13 cannot start if a .pth file has a path with an accent.
 RELATIVE_PATHS := LC_ALL=C sed -i 's|^/.*/|../../../../|' .venv/lib/*/site-packages/*provision_cluster.pth
 
-.PHONY: up down install test test-full e2e integration supplies lint generate unit lab lab-down bench
+.PHONY: up down install test test-full e2e integration supplies lint generate unit lab lab-down bench ssh
 
 up: install
 	$(BIN)/provision up $(FILE)
@@ -53,7 +53,7 @@ generate: install
 	$(BIN)/python .dev/generate.py
 
 # A missed target fails it, but only once all have run.
-bench: install
+bench: install ssh
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	$(RELATIVE_PATHS)
 	failed=0; for each in 'install.py --plot=docs/performance.svg' ring.py spread.py scale.py sweep.py \
@@ -61,7 +61,7 @@ bench: install
 		$(BIN)/python benchmarks/$$each --runs=$(RUNS) || failed=1; \
 	done; exit $$failed
 
-lab:
+lab: ssh
 	tests/lab/lab up
 
 lab-down:
@@ -75,7 +75,12 @@ $(BIN)/pip:
 	$(RELATIVE_PATHS)
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/pip
+# The lab needs an SSH client. Without root there is no lab, and the few tests of SSH skip.
+ssh:
+	command -v ssh > /dev/null || [ "$$(id -u)" != 0 ] || \
+		{ apt-get update -qq && apt-get install -qq --no-install-recommends openssh-client; }
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip ssh
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	$(RELATIVE_PATHS)
 	touch .venv/installed $@

@@ -68,7 +68,8 @@ class Course:
             RESTART: provision("restart", "datanode"),
         }
         self._write_cluster({"hdfs-site": {"dfs.datanode.handler.count": 11}})
-        found[CHANGE] = provision("up")
+        found[CHANGE] = provision("up", "--timings")
+        print((self.folder / "output").read_text(), file=sys.stderr)
         for name, seconds in found.items():
             self.others.setdefault(name, []).append(seconds)
         return figures

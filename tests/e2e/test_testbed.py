@@ -41,6 +41,10 @@ def test_from_reservation_to_release(lab, in_lab):
         (node.fqdn(vlan), node.switch) for node in workers
     }, yarn
 
+    again = in_lab("up", "--timings").stderr
+    assert "Nothing had to change" in again
+    assert "Ansible" not in again
+
     checks = in_lab.json("check")
     assert "on YARN (application_" in checks["hadoop"]["detail"]
     assert "2 of 2 workers (application_" in checks["spark"]["detail"]
