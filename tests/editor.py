@@ -6,7 +6,17 @@ from functools import cache
 from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
 
-from provision import file_schema
+from provision import file_schema, schema
+from provision.experiments.keys import SweepSpec
+from provision.experiments.workflows.limits import Limits
+from provision.spec import Spec
+
+MODELS = {"cluster": Spec, "sweep": SweepSpec, "limits": Limits}
+
+
+def load(kind, file):
+    """What provision makes of it."""
+    return (schema.load_list if kind == "limits" else schema.load)(MODELS[kind], file)
 
 
 def as_data(text):

@@ -2,6 +2,7 @@
 
 from provision.errors import InputError
 from provision.experiments.keys import SweepSpec
+from provision.experiments.workflows.limits import Limits
 from provision.schema import unknown
 from provision.schema.json_schema import Schema, json_schema, templated
 from provision.spec import Spec
@@ -21,7 +22,11 @@ def _sweep() -> Schema:
     return sweep
 
 
-KINDS = {"cluster": _cluster, "sweep": _sweep}
+def _limits() -> Schema:
+    return json_schema(Limits, "A workflow's limits file of provision")
+
+
+KINDS = {"cluster": _cluster, "sweep": _sweep, "limits": _limits}
 
 
 def file_schema(kind: str = "cluster") -> Schema:

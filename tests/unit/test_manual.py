@@ -9,23 +9,19 @@ import zipfile
 import pytest
 
 import provision
-from editor import as_data, complaints
+from editor import MODELS, as_data, complaints, load
 from manual import PAGES, blocks_in
-from provision import schema
 from provision.experiments.keys import SweepSpec
-from provision.experiments.workflows.limits import Limits
-from provision.spec import Spec
 from support import ROOT
 from typed import commands, parse
 
-MODELS = {"cluster": Spec, "sweep": SweepSpec}
 # What a block that shows only some keys is laid over.
 LEAST = {
     "cluster": {"name": "a", "resources": "{master: 1, worker: 2}"},
     "sweep": {"name": "a", "run": "ls"},
 }
-WORKFLOWS = set(ROOT.glob("examples/workflows/*/*.yml"))
-EXAMPLES = sorted(set(ROOT.glob("examples/**/*.yml")) - WORKFLOWS)
+PEGASUS = {"workflow.yml", "replicas.yml", "transformations.yml"}
+EXAMPLES = sorted(file for file in ROOT.glob("examples/**/*.yml") if file.name not in PEGASUS)
 COMMANDS = commands()
 
 
@@ -63,14 +59,15 @@ def test_a_file_in_the_manual_is_valid(block, tmp_path):
         return
     if isinstance(data, list) and "select" in data[0]:
         (tmp_path / "shown").write_text(block.text, encoding="utf-8")
-        assert schema.load_list(Limits, tmp_path / "shown").root
+        assert load("limits", tmp_path / "shown").root
+        assert complaints("limits", block.text) == []
         return
     if isinstance(data, list):
         roles = [role for play in data for role in play["roles"]]
         assert all((ROOT / "roles" / r.removeprefix("provision.cluster.")).is_dir() for r in roles)
         return
-    kind = max(MODELS, key=lambda kind: len(data.keys() & MODELS[kind].model_fields))
-    least = [f"{key}: {value}\n" for key, value in LEAST.get(kind, {}).items() if key not in data]
+    kind = max(LEAST, key=lambda kind: len(data.keys() & MODELS[kind].model_fields))
+    least = [f"{key}: {value}\n" for key, value in LEAST[kind].items() if key not in data]
     text = "".join([*least, block.text])
     for name in ["cluster.yml", *re.findall(r"\w[\w./-]+\.(?:yml|xml|properties|whl)\b", text)]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -79,7 +76,7 @@ def test_a_file_in_the_manual_is_valid(block, tmp_path):
             with zipfile.ZipFile(tmp_path / name, "w") as wheel:
                 wheel.writestr("mine-1.0.dist-info/WHEEL", "")
     (tmp_path / "shown").write_text(text, encoding="utf-8")
-    schema.load(MODELS[kind], tmp_path / "shown")
+    load(kind, tmp_path / "shown")
     assert complaints(kind, text) == []
 
 
@@ -89,7 +86,7 @@ def test_an_example_is_valid_by_the_schema_that_it_names(file):
     assert named, "its first line should name its schema"
     assert (file.parent / named[1]).exists()
     kind = named[1].rpartition("/")[2].removesuffix(".schema.json")
-    schema.load(MODELS[kind], file)
+    load(kind, file)
     assert complaints(kind, file.read_text()) == []
 
 
@@ -130,6 +127,10 @@ def test_python_calls_fit_the_api(block):
         match ast.unparse(node.func).split("."):
             case [*_, "cluster", method]:
                 inspect.signature(getattr(provision.Cluster, method)).bind(
+                    0, *node.args, **keywords
+                )
+            case ["workflow", method]:
+                inspect.signature(getattr(provision.Workflow, method)).bind(
                     0, *node.args, **keywords
                 )
             case [kind, method] if kind in provision.__all__:

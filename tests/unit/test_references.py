@@ -20,6 +20,7 @@ from typed import commands
 PAGES_OF = {
     "cluster": ["cluster-file.md", "providers.md", "testbeds.md", "placement.md"],
     "sweep": ["sweeps.md"],
+    "limits": ["workflows.md"],
 }
 COMMANDS = {
     path.removeprefix("provision "): command

@@ -7,12 +7,10 @@ import pytest
 from click.testing import CliRunner
 from jsonschema import Draft7Validator
 
-from editor import complaints, keys_of, validator
-from provision import InputError, schema
+from editor import complaints, keys_of, load, validator
+from provision import InputError
 from provision.cli import main
-from provision.experiments.keys import SweepSpec
 from provision.formats import KINDS
-from provision.spec import Spec
 
 BARE = "name: a\nresources: {master: 1, worker: 2}\n"
 ON_OAR = "name: a\nprovider: oar\nresources:\n  a: "
@@ -23,7 +21,7 @@ SWEEP = "name: a\ncluster: file.yml\n"
 def read(tmp_path):
     def read(kind, text):
         (file := tmp_path / "file.yml").write_text(text)
-        return schema.load({"cluster": Spec, "sweep": SweepSpec}[kind], file)
+        return load(kind, file)
 
     return read
 
@@ -81,6 +79,11 @@ def of_kind(kind, *texts):
             SWEEP + "configure: {resources: {a: '{{ n }}', b: {count: '{{ n }}'}}}",
             SWEEP + "configure: {services: {spark: {mode: '{{ m }}', secure: '{{ s }}'}}}",
         ),
+        *of_kind(
+            "limits",
+            "- {select: a, name: b, base: 0.5, max: '3', capacity: }",
+            "- {select: 2024, name: b, match: a, skip: [a, b]}",
+        ),
     ],
 )
 def test_both_take_the_forms_that_people_type(read, kind, text):
@@ -124,6 +127,14 @@ def test_both_take_the_forms_that_people_type(read, kind, text):
             SWEEP + "dataset: {folder: a}",
             SWEEP + "before: {command: a}",
             SWEEP + "configure: {name: b}",
+        ),
+        *of_kind(
+            "limits",
+            "{select: a, name: b}",
+            "- {select: a}",
+            "- {select: a, name: b, capcity: 1}",
+            "- {select: a, name: b, max: 0}",
+            "- {select: a, name: b, base: much}",
         ),
     ],
 )

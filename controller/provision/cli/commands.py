@@ -57,7 +57,7 @@ TASKS = {
 @cluster_option
 @verbose_option
 def main() -> None:
-    """Reserve nodes and run Hadoop, Spark, Cassandra and MPI on them, from one file.
+    """Reserve nodes and run Hadoop, Spark, Cassandra, MPI and HTCondor on them, from one file.
 
     $ provision init
     $ provision up

@@ -40,7 +40,7 @@ def init(file: Path) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("kind", metavar="[cluster|sweep]", default="cluster")
+@click.argument("kind", metavar="[cluster|sweep|limits]", default="cluster")
 def schema(kind: str) -> None:
     """Print a file's JSON Schema, for editors.
 

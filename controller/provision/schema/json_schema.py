@@ -84,6 +84,12 @@ class _AsTyped(GenerateJsonSchema):
     def int_schema(self, schema: core_schema.IntSchema) -> Schema:
         return super().int_schema(schema) | {"type": ["integer", "string"], "pattern": r"^-?\d+$"}
 
+    def float_schema(self, schema: core_schema.FloatSchema) -> Schema:
+        return super().float_schema(schema) | {
+            "type": TEXT,
+            "pattern": r"^-?[\d.]+([eE][-+]?\d+)?$",
+        }
+
     def bool_schema(self, schema: core_schema.BoolSchema) -> Schema:
         return either(
             {"type": "boolean"}, _in_any_case(["true", "false", "yes", "no", "on", "off"])
@@ -125,6 +131,9 @@ class _AsTyped(GenerateJsonSchema):
         return _or_nothing(value) | shown
 
     def model_schema(self, schema: core_schema.ModelSchema) -> Schema:
+        if schema.get("root_model"):
+            # The file is a list, and one item will not do.
+            return {"type": "array", "items": self.generate_inner(schema["schema"])["anyOf"][0]}
         mapping = super().model_schema(schema)
         # A class's name and docstring are for those who read the code.
         del mapping["title"]

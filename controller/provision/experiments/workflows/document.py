@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import yaml
 
 from provision.collection import yaml_parsing
-from provision.errors import InputError
+from provision.errors import InputError, UnreadableError
 from provision.schema import suggest
 
 _NOTHING = (None, "null", "Null", "NULL", "~")
@@ -96,7 +96,7 @@ def read(file: Path) -> Entry:
         with file.open("rb") as stream:
             root = (_json if file.suffix.lower() == ".json" else _yaml)(file, stream)
     except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from None
+        raise UnreadableError(file, error) from None
     except UnicodeDecodeError as error:
         cause = f"{file}: not UTF-8 or UTF-16 text: {error.reason}"
         raise InputError(cause, hint="Save it as UTF-8.") from None

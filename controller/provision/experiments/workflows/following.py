@@ -161,4 +161,7 @@ def _deliver(results: Mapping[str, str], scratch: Path, outputs: Path) -> None:
                 target.unlink(missing_ok=True)
             source.replace(target)
         except OSError as error:
-            raise ProvisionError(f"cannot bring {lfn} home: {error.strerror}") from None
+            raise ProvisionError(
+                f"cannot bring {lfn} home: {error.strerror}",
+                hint="Make room in the folder of the results, and run again.",
+            ) from None

@@ -144,7 +144,10 @@ def _names(
             raise InputError(f"{where} makes the name {name!r} of {path}, which {_NAME_RULE}")
         if rule.capacity and budget.capacities.setdefault(name, rule.capacity) != rule.capacity:
             both = f"{spelt(rule.capacity)}, and another rule {spelt(budget.capacities[name])}"
-            raise InputError(f"{where} gives {name} the capacity {both}")
+            raise InputError(
+                f"{where} gives {name} the capacity {both}",
+                hint="Give the rules of one name the same `capacity`, or only one of them.",
+            )
         yield number, name
 
 

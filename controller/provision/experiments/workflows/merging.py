@@ -136,7 +136,10 @@ def _on_one_site(jobs: Jobs, group: Group) -> Group:
     sites = {task.site: task.id for job in group.jobs for task in jobs.tasks(job)}
     if len(sites) > 1:
         where = some([f"{task} is on {site}" for site, task in sites.items()])
-        raise InputError(f"{jobs.flow.file}: {group.title!r} would merge several sites: {where}")
+        raise InputError(
+            f"{jobs.flow.file}: {group.title!r} would merge several sites: {where}",
+            hint="Give those tasks one site, or merge them another way.",
+        )
     return group
 
 

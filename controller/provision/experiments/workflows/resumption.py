@@ -22,7 +22,8 @@ def digest(source: Source) -> str:
     found = _hash(parts) if source.path.is_dir() else parts[0]
     if source.sha256 and source.sha256.lower() != found:
         raise InputError(
-            f"{source.path} has the sha256 {found}, and its catalog says {source.sha256}"
+            f"{source.path} has the sha256 {found}, and its catalog says {source.sha256}",
+            hint="If the file was meant to change, update the replica's `checksum`.",
         )
     return found
 
