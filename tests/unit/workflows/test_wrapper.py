@@ -157,3 +157,13 @@ def test_a_retry_skips_the_members_that_succeeded(load, plan, execute, tmp_path,
     assert "".join(each["task"] for each in records) == first + ("BBD" if keep_going else "BBCD")
     assert all(each["start"] > 1e9 and each["seconds"] > 0 for each in records)
     assert (plan / "files/d").read_text() == "made\nmade\n"
+
+
+def test_a_job_run_by_hand_in_the_plan_removes_no_results(load, plan, execute, monkeypatch):
+    tasks = [script("A", "echo 1 > f", writes="f"), script("B", "cp f g", reads="f", writes="g")]
+    load(tasks).plan().write(plan)
+    assert execute("sh_A") == 0
+    monkeypatch.chdir(plan)
+    monkeypatch.setattr("sys.argv", ["wrapper", *flows.arguments_of(plan / "sh_B.sub")])
+    assert wrapper.Job("sh_B").run() == 0
+    assert sorted(each.name for each in plan.glob("files/*")) == ["f", "g"]

@@ -10,11 +10,11 @@ from provision.errors import InputError
 from provision.experiments.workflows import submit, wrapper
 from provision.experiments.workflows.model import some
 from provision.experiments.workflows.submit import Submission
+from provision.experiments.workflows.wrapper import MANIFEST
 from provision.paths import write_atomically
 from provision.station import Piece, walk
 
 FORMAT = 1
-MANIFEST = "workflow-plan.json"
 _FOLDERS = (*wrapper.FOLDERS, "inputs", "programs")
 _ELSEWHERE = "Choose another folder with --out."
 

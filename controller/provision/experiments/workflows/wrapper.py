@@ -24,6 +24,8 @@ FORMAT = 1
 HEADER, TASK = "#job ", "#task "
 # Variables: the job's name, and the workflow's id, by which an interruption finds this process.
 JOB, MARK = "PROVISION_JOB", "PROVISION_WORKFLOW"
+# Only the plan's own folder has it.
+MANIFEST = "workflow-plan.json"
 # The record goes last, so it never tells of a file that did not arrive.
 FOLDERS = ("files", "logs", "kept", "records")
 MEMBER_FAILED = 5
@@ -72,7 +74,9 @@ class Job:
         for folder in FOLDERS:
             Path(folder).mkdir(exist_ok=True)
         self._recall()
-        arrived, code = list(Path("files").iterdir()), 0
+        # On a worker these are copies, which need not go home again. In the plan they are results.
+        arrived = [] if Path(MANIFEST).exists() else list(Path("files").iterdir())
+        code = 0
         for task in self.tasks:
             if self.stopped or (code and not self.header["keep_going"]):
                 break
@@ -255,4 +259,6 @@ def _remove(path: Path) -> None:
 
 
 if __name__ == "__main__":
+    if JOB not in os.environ:
+        sys.exit(f"Set {JOB} to the job's name, and give the `arguments` of its .sub file.")
     sys.exit(Job(os.environ[JOB]).run())
