@@ -199,3 +199,14 @@ def test_a_trace_runs_with_a_catalog_beside_it(tmp_path):
 def test_a_wrong_trace_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text, "trace.json")
+
+
+def test_outputs_that_are_meant_for_another_machine_are_refused(load):
+    def storing_at(*urls):
+        storage = {"type": "localStorage", "fileServers": [{"url": url} for url in urls]}
+        return {"sites": [{"name": "local", "directories": [storage]}]}
+
+    far = "gsiftp://example.org/out"
+    assert not load([task("A")], siteCatalog=storing_at(far, "file:///out")).obstacles
+    with pytest.raises(InputError, match=f"remote transfers: {far}"):
+        load([task("A")], siteCatalog=storing_at(far))

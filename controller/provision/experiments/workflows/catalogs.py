@@ -63,9 +63,10 @@ class Catalogs:
         self._shared = tuple(posixpath.normpath(each).rstrip("/") + "/" for each in shared)
         # What is not supported → where it stands.
         self.refused: dict[str, dict[str, None]] = {}
-        self._sites = {
-            each.text("name"): profiles.layer(each) for each in self._items("site", "sc")
-        }
+        sites = {each.text("name"): each for each in self._items("site", "sc")}
+        self._sites = {name: profiles.layer(each) for name, each in sites.items()}
+        if "local" in sites:
+            self._refuse_remote_storage(sites["local"])
         self._transformations = {
             full_name(each): each for each in self._items("transformation", "tc")
         }
@@ -115,6 +116,14 @@ class Catalogs:
         for catalog in (document.read(file), inline) if file else (inline,):
             catalog.allow({key, "pegasus", "containers", "$ref"})
             yield from catalog.entries(key)
+
+    def _refuse_remote_storage(self, site: Entry) -> None:
+        """That is where Pegasus would send the outputs."""
+        for directory in site.entries("directories"):
+            if directory.get("type") in ("localStorage", "sharedStorage"):
+                urls = [each.text("url") for each in directory.entries("fileServers")]
+                if urls and not any(self._path(url, directory) for url in urls):
+                    self.refuse(REMOTE, f"{urls[0]} ({directory.place})")
 
     def _add_replica(self, replica: Entry) -> None:
         replica.allow(_REPLICA_KEYS)
