@@ -54,6 +54,8 @@ def explained(
             if re.search(pattern, text):
                 return UnloadableError(number, meaning)
     hint = "Check the indentation, and quote values that hold `: ` or start with a symbol."
+    if "escape" in cause:
+        hint = "Put a value that holds a backslash in single quotes, not double ones."
     return UnloadableError(line, f"not valid YAML: {cause}", hint)
 
 

@@ -87,3 +87,16 @@ def test_a_merged_job_takes_its_largest_members_demand(load, subs, tmp_path):
 def test_a_wrong_rule_is_an_error_when_planning(demand, rules, message):
     with pytest.raises(InputError, match=message):
         demand(rules, "/srv/vol3/a")
+
+
+def test_a_capacity_holds_for_a_tasks_own_limit_though_no_path_is_selected(load):
+    tasks, rule = [task("A", condor={"concurrency_limits": "db:2"})], "- {select: x, name: DB, %s}"
+    assert load(tasks, limits=rule % "capacity: 3").plan().capacities == {"db": 3}
+    with pytest.raises(InputError, match="A takes 2 of db, whose capacity is 1"):
+        load(tasks, limits=rule % "capacity: 1")
+
+
+def test_a_pattern_in_double_quotes_is_told_to_take_single_ones(load):
+    with pytest.raises(InputError) as refusal:
+        load([task("A")], limits=r'- {select: "vol\d", name: disk}')
+    assert "single quotes" in refusal.value.hint

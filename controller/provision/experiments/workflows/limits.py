@@ -111,6 +111,10 @@ class Budget:
 def assess(flow: Flow, file: Path | None) -> Budget:
     budget = Budget()
     rules = schema.load_list(Limits, file).root if file else ()
+    # A name without groups has its capacity even if only a `condor` profile asks for it.
+    for number, each in enumerate(rules, 1):
+        if not _GROUP.search(each.name):
+            _declare(budget, each.name.lower(), each.capacity, f"{file}: rule {number}")
     names: dict[str, list[tuple[int, str]]] = {}
     for index, task in enumerate(flow.tasks):
         counts: dict[tuple[int, str], int] = {}
@@ -142,13 +146,17 @@ def _names(
         where = f"{file}: rule {number + 1}"
         if not _NAME.fullmatch(name):
             raise InputError(f"{where} makes the name {name!r} of {path}, which {_NAME_RULE}")
-        if rule.capacity and budget.capacities.setdefault(name, rule.capacity) != rule.capacity:
-            both = f"{spelt(rule.capacity)}, and another rule {spelt(budget.capacities[name])}"
-            raise InputError(
-                f"{where} gives {name} the capacity {both}",
-                hint="Give the rules of one name the same `capacity`, or only one of them.",
-            )
+        _declare(budget, name, rule.capacity, where)
         yield number, name
+
+
+def _declare(budget: Budget, name: str, capacity: float | None, where: str) -> None:
+    if capacity and budget.capacities.setdefault(name, capacity) != capacity:
+        both = f"{spelt(capacity)}, and another rule {spelt(budget.capacities[name])}"
+        raise InputError(
+            f"{where} gives {name} the capacity {both}",
+            hint="Give the rules of one name the same `capacity`, or only one of them.",
+        )
 
 
 def _own(task: Task, flow: Flow) -> dict[str, float]:
