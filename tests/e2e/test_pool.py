@@ -33,7 +33,7 @@ sort -n *.span
 """
 # Another account of the master, whom the firewall lets through, with a pool's settings of its own.
 STRANGER = """
-. /var/lib/provision/profile.d/50-htcondor.sh
+. /var/lib/provision/*/nodes/*/profile.d/50-htcondor.sh
 cd "$(mktemp -d)"
 mkdir keys tokens
 export _CONDOR_SEC_TOKEN_DIRECTORY=$PWD/tokens
@@ -51,10 +51,7 @@ printf 'executable = /bin/true\\nqueue\\n' | condor_submit || echo cannot submit
 @pytest.fixture(scope="module")
 def pool(lab, tmp_path_factory):
     lab.reset()
-    listed = ",".join(f"'{host}'" for host in HOSTS)
-    lab.start_job("-t", "deploy", "-l", f"{{host in ({listed})}}/host=3")
-    nodes = [word for host in HOSTS for word in ("-m", host)]
-    lab.frontend("kadeploy3", "-e", "debian13-min", "-k", *nodes).check_returncode()
+    lab.deploy(HOSTS, "debian13-min")
     with Provision(tmp_path_factory.mktemp("pool"), lab.enter) as provision:
         provision.write(FILE)
         provision("up")

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pytest
@@ -37,6 +37,13 @@ class Lab:
     ) -> subprocess.CompletedProcess[str]:
         login = f"{user}@{topology.SITES[site].frontend.name}"
         return self.run("ssh", login, shlex.join(map(str, argv)), **options)
+
+    def deploy(self, hosts: Sequence[str], image: str) -> None:
+        """Reserve and image these nodes, so that root can log in."""
+        listed = ",".join(f"'{host}'" for host in hosts)
+        self.start_job("-t", "deploy", "-l", f"{{host in ({listed})}}/host={len(hosts)},walltime=2")
+        nodes = [word for host in hosts for word in ("-m", host)]
+        self.frontend("kadeploy3", "-e", image, "-k", *nodes).check_returncode()
 
     def start_job(
         self, *oarsub_options: str, user: str = topology.USER, site: str = _FIRST_SITE

@@ -50,10 +50,7 @@ class Hard(Provision):
 @pytest.fixture(scope="package")
 def hard(lab, tmp_path_factory):
     lab.reset()
-    listed = ",".join(f"'{host}'" for host in Hard.hosts)
-    lab.start_job("-t", "deploy", "-l", f"{{host in ({listed})}}/host=4,walltime=2")
-    nodes = [word for host in Hard.hosts for word in ("-m", host)]
-    lab.frontend("kadeploy3", "-e", "debian12-min", "-k", *nodes).check_returncode()
+    lab.deploy(Hard.hosts, "debian12-min")
     with Hard(tmp_path_factory.mktemp("hard"), lab) as provision:
         for host in Hard.hosts:
             provision.root(host, NEGLECT, host)

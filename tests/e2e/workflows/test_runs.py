@@ -34,10 +34,7 @@ PRINT = "printf '%s\\0' \"$@\" "
 @pytest.fixture(scope="module")
 def pool(lab, tmp_path_factory):
     lab.reset()
-    listed = ",".join(f"'{host}'" for host in HOSTS)
-    lab.start_job("-t", "deploy", "-l", f"{{host in ({listed})}}/host=3")
-    nodes = [word for host in HOSTS for word in ("-m", host)]
-    lab.frontend("kadeploy3", "-e", "debian13-min", "-k", *nodes).check_returncode()
+    lab.deploy(HOSTS, "debian13-min")
     with Provision(tmp_path_factory.mktemp("flows"), lab.enter) as provision:
         provision.write(CLUSTER)
         provision("up")
