@@ -7,3 +7,4 @@ all:
   vars:
     lab_image: debian13-min
     lab_archives: []
+    provision_timeout: 60

@@ -102,3 +102,4 @@ __htcondor_tokens:
 __htcondor_open:
   <<: *members
   SEC_DEFAULT_AUTHENTICATION_METHODS: CLAIMTOBE
+  SEC_CLAIMTOBE_INCLUDE_DOMAIN: true
