@@ -266,7 +266,8 @@ def test_an_interrupted_run_keeps_what_its_job_has_done(pool, run, on_workers, t
     file, out = flows.write(tmp_path, tasks), tmp_path / "out"
     with pool.start("workflow", "run", file, "--merge", "whole", "--out", out) as process:
         try:
-            wait_for(lambda: "B" in on_workers(f"cat {SRV}/ran || true"))
+            wait_for(lambda: process.poll() or "B" in on_workers(f"cat {SRV}/ran || true"))
+            assert process.poll() is None, process.stderr.read()
             wait_for(lambda: pool.json("workflow", "status", out)["counts"] == {"running": 2})
             assert "another process" in pool("workflow", "run", file, "--out", out, code=1).stderr
         finally:

@@ -22,11 +22,14 @@ _ENTER = r"""
 cd -P "$1"; shift
 ours="Iwd == \"$PWD\""
 """
-# The queue is read before the log, so the log is whole once the queue is empty.
-_LOOK = r"""
-condor_wait -wait "$3" "$1.dagman.log" > /dev/null 2>&1 || true
+_QUEUE = r"""
 condor_q -allusers -constraint "$ours || JobStatus == 2" -autoformat:t \
   "$ours" ClusterId JobUniverse JobStatus 'HoldReason ?: LastRejMatchReason ?: ""'
+"""
+# The queue is read before the log, so the log is whole once the queue is empty.
+_LOOK = rf"""
+condor_wait -wait "$3" "$1.dagman.log" > /dev/null 2>&1 || true
+{_QUEUE}
 printf '\0'
 [ ! -e "$1.nodes.log" ] || tail -c "+$2" "$1.nodes.log"
 """
@@ -39,7 +42,7 @@ _SET_CAPACITIES = r"""
 while read -r knob value; do
   echo "$knob = $value" > "$PROVISION_CONDOR_LOCAL_CONFIG_DIR/workflow-$knob.conf"
 done
-condor_reconfig -daemon negotiator
+condor_reconfig
 """
 _CAPACITIES = r"""
 while read -r knob; do
@@ -79,7 +82,7 @@ class Pool:
         self._access = access
 
     def workers(self) -> list[Worker]:
-        script = """condor_status -startd -constraint 'SlotType != "Dynamic"' -autoformat "$@" """
+        script = """condor_status -constraint 'SlotType != "Dynamic"' -autoformat "$@" """
         rows = self._access.run(script, "int(TotalSlotCpus)", "int(TotalSlotMemory)").splitlines()
         if not rows:
             raise ProvisionError("the pool has no worker", hint="`provision status` may say why.")
@@ -142,14 +145,7 @@ class Desk:
         """After so long, or at the DAG's end: our jobs and all that run, and the log's new part."""
         output = self._run(_LOOK, self.dag, str(offset + 1), str(seconds))
         queue, _, log = output.partition("\0")
-        rows = [row for line in queue.split("\n") if len(row := line.split("\t", 4)) == 5]
-        jobs = [
-            Queued(
-                ours == "true", number, universe == _SCHEDULER_UNIVERSE, int(status), why.strip()
-            )
-            for ours, number, universe, status, why in rows
-        ]
-        return jobs, log.encode(errors="surrogateescape")
+        return _queued(queue), log.encode(errors="surrogateescape")
 
     def remove(self, ids: Collection[str], reason: str) -> None:
         """One that has left the queue meanwhile is no error."""
@@ -162,7 +158,7 @@ class Desk:
         self._run('touch "$1.halt"', self.dag)
         deadline = time.monotonic() + _STOP_SECONDS
         while True:
-            ours = [job for job in self.look(2**62, 0)[0] if job.ours]
+            ours = [job for job in _queued(self._run(_QUEUE)) if job.ours]
             nodes = [job for job in ours if not job.is_dagman and job.status != REMOVED]
             if not nodes or time.monotonic() > deadline:
                 self.remove([job.id for job in ours], INTERRUPTED)
@@ -172,3 +168,11 @@ class Desk:
 
     def _run(self, script: str, *arguments: str, stdin: str = "") -> str:
         return self._access.run(_ENTER + script, self.path, *arguments, stdin=stdin)
+
+
+def _queued(output: str) -> list[Queued]:
+    rows = [row for line in output.split("\n") if len(row := line.split("\t", 4)) == 5]
+    return [
+        Queued(ours == "true", number, universe == _SCHEDULER_UNIVERSE, int(status), why.strip())
+        for ours, number, universe, status, why in rows
+    ]
