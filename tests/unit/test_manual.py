@@ -45,6 +45,14 @@ def test_the_readme_lists_every_page():
     assert sorted(listed) == sorted(path.name for path in ROOT.glob("docs/*.md"))
 
 
+def test_the_readmes_figures_are_those_of_the_performance_page():
+    figures = re.findall(
+        r"\d[\d.,]*", str([row.get("Measured") for row in PAGES["README.md"].rows])
+    )
+    assert figures
+    assert set(figures) <= set(re.findall(r"\d[\d.,]*\d|\d", PAGES["performance.md"].text))
+
+
 def test_every_block_is_of_a_kind_that_is_tested_or_is_no_example():
     languages = {block.language for page in PAGES.values() for block in page.blocks}
     assert languages <= {"yaml", "sh", "python", "console", "csv", "text", ""}

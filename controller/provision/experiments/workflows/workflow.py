@@ -95,6 +95,7 @@ class Workflow:
         merge: str | Sequence[str] = (),
         *,
         out: Local | None = None,
+        results: Local | None = None,
         redo: bool = False,
         retries: int = 0,
         keep_going: bool = False,
@@ -102,11 +103,12 @@ class Workflow:
     ) -> WorkflowStatus:
         """Do what is left on the cluster's pool. A failing task is no error; see the result's `ok`.
 
-        An interruption ends the jobs, and keeps what they have done.
+        An interruption ends the jobs, and keeps what they have done. Their folder is `results`,
+        as for a sweep, or `out`.
         """
         self.require_runnable()
         steps = [merge] if isinstance(merge, str) else merge
-        folder = _usual_folder(self._flow.file, self.name) if out is None else Path(out)
+        folder = Path(results or out or _usual_folder(self._flow.file, self.name))
         with cluster.access_point() as access:
             workers = Pool(access).workers()
             if "auto" in steps and not options.get("slots"):
