@@ -25,7 +25,7 @@ def parse(line):
     assert program == "provision"
     command, context, name = main, None, program
     while isinstance(command, click.Group):
-        context = click.Context(command, parent=context, info_name=name)
+        context = click.Context(command, parent=context, info_name=name, **command.context_settings)
         # A group's own `parse_args` would keep the subcommand's name to itself.
         name, command, rest = command.resolve_command(
             context, click.Command.parse_args(command, context, rest)
