@@ -46,7 +46,7 @@ def _command(command: click.Command, name: str) -> Iterator[str]:
         for each in command.commands.values():
             yield from _command(each, f"{name} {each.name}")
         return
-    context = click.Context(command)
+    context = click.Context(command, **main.context_settings)
     usage = " ".join(["provision", name, *command.collect_usage_pieces(context)[1:]])
     yield f"### `{name}`\n"
     yield f"`{usage}`\n"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sysconfig
@@ -10,10 +11,14 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parent.parent
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 # Words that a careless hop would split, expand, drop or take for its own.
 AWKWARD = ["a b", "*", "$HOME", "--help", "it's", '"q"', "é日本", "", "a\\b;`id`"]
+
+needs_ssh = pytest.mark.skipif(not shutil.which("ssh"), reason="needs an SSH client")
 
 
 class Provision:

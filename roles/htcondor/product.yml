@@ -16,6 +16,7 @@ files:
     syntax: knobs
     template: knobs.j2
     needed: [COLLECTOR_PORT, NETWORK_HOSTNAME, LOCAL_CONFIG_DIR]
+    kept: [.]
     readers: [manager, startd]
     narrower:
       (?i)DAGMAN_: []

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import Provision
-from unit.archives.fakes import layout, tarball
+from unit.archives.fakes import jdk, layout, tarball
 
 VARIABLES = [
     "JAVA_HOME", "HADOOP_HOME", "HADOOP_CONF_DIR", "YARN_CONF_DIR", "SPARK_HOME", "SPARK_CONF_DIR",
@@ -49,7 +49,8 @@ def provision(tmp_path):
 def test_text_survives_the_locale_in_the_file_the_arguments_and_the_output(provision, locale):
     provision.env.update([locale.split("=")])
     (provision.folder / "bùild.tgz").write_bytes(tarball(layout()))
-    services = "services: {hadoop: {source: bùild.tgz, env: {A: é日本}}}"
+    (provision.folder / "jdk.tgz").write_bytes(jdk())
+    services = "services: {hadoop: {source: bùild.tgz, env: {A: é日本}}, java: {source: jdk.tgz}}"
     provision.write(f"name: a\nresources: {{master: 1, worker: 1}}\n{services}", "é.yml")
 
     assert provision.json("validate", "é.yml")["services"]["hadoop"]["env"] == {"A": "é日本"}

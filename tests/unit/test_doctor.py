@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from provision import runner
 from provision.cli import main
 from provision.doctor import machine
+from support import needs_ssh
 
 LOCAL = "name: a\nresources: {master: 1, worker: 2}\nservices: {hadoop: }\n"
 CHECK_SYNTAX = runner.check_syntax
@@ -106,6 +107,7 @@ def test_ssh_is_needed_by_remote_providers_only(doctor, monkeypatch, tmp_path, c
     assert doctor(remote, code=1)["SSH"].startswith("failed")
 
 
+@needs_ssh
 @pytest.mark.parametrize(
     ("provider", "subject", "words"),
     [

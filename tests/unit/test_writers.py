@@ -29,6 +29,7 @@ from provision.providers.testbed.request import Part, condition
 from provision.remote.shell import Shell
 from provision.remote.ssh import Ssh
 from provision.spec import Spec
+from support import needs_ssh
 
 TEXTS = texts(300)
 
@@ -43,6 +44,7 @@ def test_a_remote_shell_reads_back_our_arguments():
     assert printed(sent) == TEXTS
 
 
+@needs_ssh
 @pytest.mark.parametrize("transient", [False, True])
 @pytest.mark.parametrize("name", ["mes expériences, d'été", '100%h "sûr" #1'])
 def test_ssh_reads_back_the_path_of_our_pins(tmp_path, name, transient):
