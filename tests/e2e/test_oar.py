@@ -62,6 +62,11 @@ def test_imaging_is_retried_and_then_skipped_unless_forced(lab, in_lab, cluster)
 
 
 @pytest.mark.slow
+def test_a_misspelt_image_is_bad_input(in_lab, cluster):
+    in_lab.write(cluster(image="plan9"))
+    assert "Kadeploy cannot use the image plan9" in in_lab("up", code=2).stderr
+
+
 def test_a_plain_job_uses_the_users_own_login(lab, in_lab, cluster):
     in_lab.write(cluster(image=None) + "    services: {java: {version: 17}}")
     in_lab("up")

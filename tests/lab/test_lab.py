@@ -118,11 +118,9 @@ class TestInADeployJob:
         ("user", "arguments", "number"),
         [
             ("alice", f"-e debian12-min -m {BETA_1}", 6),
-            ("alice", f"-e plan9 -m {ALPHA_1}", 7),
             ("alice", f"-e debian12-min -m {ALPHA_1} --vlan 5", 9),
             pytest.param("bob", f"-e debian12-min -m {ALPHA_1}", 6, marks=pytest.mark.slow),
             pytest.param("alice", "-e debian12-min -m gamma-1", 2, marks=pytest.mark.slow),
-            pytest.param("alice", f"-a missing.yaml -m {ALPHA_1}", 7, marks=pytest.mark.slow),
         ],
     )
     def test_kadeploy_refuses(self, lab, user, arguments, number):
@@ -130,6 +128,12 @@ class TestInADeployJob:
         done = lab.frontend("kadeploy3", *arguments.split(), user=user)
         assert done.returncode == number
         assert f"[Kadeploy Error #{number}]" in done.stderr
+        assert lab.deployments() == before
+
+    @pytest.mark.parametrize("image", ["-e plan9", "-a missing.yaml"])
+    def test_kadeploys_client_refuses_an_image_by_itself(self, lab, image):
+        before = lab.deployments()
+        assert lab.frontend("kadeploy3", *image.split(), "-m", ALPHA_1).returncode == 1
         assert lab.deployments() == before
 
     def test_a_local_vlan_is_entered_only_through_its_gateway(self, lab):

@@ -68,7 +68,8 @@ class Operations:
         nodes = [topology.NODES_BY_FQDN[name] for name in dict.fromkeys(names)]
         self._require_rights(user, nodes)
         if image not in images.DEPLOYABLE or owner not in (None, PUBLIC_IMAGES_OWNER):
-            raise RefusedError(f"The environment {image} cannot be loaded", BAD_ENVIRONMENT)
+            said = f"Invalid environment specification\nthe environment {image} does not exist"
+            raise RefusedError(said, BAD_ENVIRONMENT)
         return nodes, self._usable_network(site, user, vlan or DEFAULT.uid)
 
     def deploy(self, site: Site, user: str, key: str, **request) -> dict:

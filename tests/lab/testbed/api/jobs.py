@@ -118,7 +118,8 @@ def _change_walltime(request: Request, uid: str) -> Answer:
     done = request.oar.frontend.run_as(account, *argv)
     if done.returncode != 0:
         raise _oar_error(_OARWALLTIME_STATUSES.get(done.returncode, 400), argv, done)
-    return Answer({"id": int(uid), "status": "Accepted", "cmd_output": done.stdout}, 202)
+    said = f"Walltime change request updated for job {uid}, it will be handled shortly"
+    return Answer(said, 202, {"Location": PREFIX + request.path})
 
 
 def _oar_error(status: int, argv: list[str], done: subprocess.CompletedProcess[str]) -> ApiError:

@@ -110,7 +110,9 @@ class _Handler(BaseHTTPRequestHandler):
             traceback.print_exc()
             self._send(500, {}, "text/plain", f"The lab failed: {error}")
         else:
-            text = "" if answer.body is None else json.dumps(answer.body)
+            # Rails sends a string as it is, whatever the media type.
+            body = "" if answer.body is None else answer.body
+            text = body if isinstance(body, str) else json.dumps(body)
             self._send(answer.status, answer.headers, "application/json", text)
 
     do_POST = do_PUT = do_DELETE = do_GET  # noqa: N815

@@ -69,7 +69,7 @@ def _state(request: Request, resource: dict, jobs: list[dict], shows_jobs: bool)
     if holders:
         soft = "busy_besteffort" if holders[0]["queue"] == "besteffort" else "busy"
     else:
-        soft = "free" if resource["state"] == "Alive" else "unknown"
+        soft = "unknown" if (resource["type"], resource["state"]) == ("default", "Dead") else "free"
     state = {"hard": resource["state"].lower(), "soft": soft}
     if shows_jobs and request.query.get("job_details") != "no":
         state["reservations"] = [
