@@ -142,6 +142,13 @@ def test_it_shrinks_and_grows_with_the_rest_running(pool):
     assert restarted(before, pool.pids()) == {f"{SECOND} htcondor.startd"}
 
 
+def test_a_reset_with_a_new_key_gives_an_empty_pool(pool):
+    (pool.home / "clusters/pool/secrets/htcondor").unlink()
+    pool("reset", "htcondor", "--yes")
+    pool("check")
+    wait_for(lambda: pool.shell("condor_history -af ClusterId").split() == ["1", "1"])
+
+
 def test_down_leaves_nothing_and_an_account_without_root_gets_a_pool(pool, lab):
     pool("down", "--purge")
     assert [lab.exec(host, "pgrep", "^condor_").stdout for host in HOSTS] == [""] * 3
