@@ -36,7 +36,7 @@ integration: .venv/installed-dev
 
 supplies: install
 	$(BIN)/provision fetch examples/local.yml
-	[ "$$(id -u)" != 0 ] || tests/lab/lab build
+	[ "$$(id -u)" != 0 ] || { tests/lab/lab build && tests/lab/lab build debian13-min; }
 
 unit: .venv/installed-dev
 	$(BIN)/pytest tests/unit --numprocesses=2

@@ -233,6 +233,7 @@ def test_what_would_hang_is_a_failure_with_its_reason(pool, run, tmp_path):
         ),
         script("parked", "true", condor={"hold": "true"}),
         task("lost", "lost"),
+        script("wrong", "true", condor={"rank": "1 +"}),
         script("child", "true"),
         script("fine", "true"),
     ]
@@ -241,12 +242,11 @@ def test_what_would_hang_is_a_failure_with_its_reason(pool, run, tmp_path):
     assert (done["held"]["status"], done["held"]["reason"]) == ("failed", "held: on purpose")
     assert done["parked"]["reason"] == "held: submitted on hold at user's request"
     assert done["lost"]["reason"] == "cannot start /nowhere: No such file or directory"
+    assert done["wrong"]["reason"] == "HTCondor refused it: Parse error in expression: Rank = 1 +"
     assert (done["child"]["status"], done["fine"]["status"]) == ("pending", "ok")
 
     file = flows.write(tmp_path, [script("wide", "true", pegasus={"cores": 3})])
     assert "asks for 3 cores" in pool("workflow", "run", file, code=3).stderr
-    flows.write(tmp_path, [script("wrong", "true", condor={"rank": "1 +"})])
-    assert "Parse error" in pool("workflow", "run", file, code=1).stderr
 
 
 @slow

@@ -7,6 +7,7 @@ END = b"\n...\n"
 _EVENT = re.compile(r"(\d{3}) \((\d+)\.\d+\.\d+\) .*\n?\s*(.*)")
 _NODE = re.compile(r"DAG Node: (\S+)")
 _ENDING = re.compile(r"return value (\d+)|signal (\d+)")
+_REFUSAL = re.compile(r"submit error: (?:Submit:-?\d+:)?(.*(?:\n\t\D.*)*)")
 
 
 @dataclass(frozen=True)
@@ -53,3 +54,12 @@ class Events:
             case "009" if self.states[name].word != "failed":
                 return State("failed", re.sub(r" \(by user .*\)$", "", detail) or "removed")
         return None
+
+
+def refusals(dagman_log: str) -> dict[str, str]:
+    """Why jobs could not be submitted, which only DAGMan's own log says."""
+    found = {}
+    for attempt in dagman_log.split("Submitting HTCondor Node ")[1:]:
+        if error := _REFUSAL.search(attempt):
+            found[attempt.split()[0]] = " ".join(error[1].split())
+    return found

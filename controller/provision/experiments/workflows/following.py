@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from provision.errors import ProvisionError
 from provision.experiments.workflows import wrapper
-from provision.experiments.workflows.events import END, Events
+from provision.experiments.workflows.events import END, Events, refusals
 from provision.experiments.workflows.journal import Journal, Record, read_records
 from provision.experiments.workflows.pool import HELD, IDLE, INTERRUPTED, RUNNING, Desk, Queued
 from provision.progress import Progress
@@ -43,18 +43,24 @@ class Follower:
                 self._collect([job for job, s in self._events.states.items() if s.word == "ok"])
                 collected = time.monotonic()
         self._collect(self._events.states)
+        self._record_refusals()
         self._journal.state.submitted = False
         self._journal.save()
 
-    def dagman_errors(self) -> list[str]:
-        """From its log, which is kept among the others."""
-        with _scratch(self._journal) as scratch:
+    def _record_refusals(self) -> None:
+        """From DAGMan's log, which is kept among the others."""
+        journal = self._journal
+        with _scratch(journal) as scratch:
             self._desk.fetch([name := f"{self._desk.dag}.dagman.out"], Path(scratch))
             if not Path(scratch, name).exists():
-                return []
-            log = Path(scratch, name).replace(self._journal.logs / "dagman.log")
-        lines = log.read_text(errors="replace").splitlines()
-        return list(dict.fromkeys(x[x.index("ERROR") :] for x in lines if "ERROR" in x))[:5]
+                return
+            log = Path(scratch, name).replace(journal.logs / "dagman.log")
+        journal.add(
+            Record(task=task, status="failed", job=job, reason=f"HTCondor refused it: {reason}")
+            for job, reason in refusals(log.read_text(errors="replace")).items()
+            if job not in self._events.states
+            for task in self._members[job]
+        )
 
     def _look(self) -> list[Queued]:
         file = self._journal.events

@@ -98,6 +98,9 @@ def plain(text: str) -> str:
 def flat(lfn: str) -> str:
     """One file name for each lfn, with nothing in it that HTCondor's lists give a meaning."""
     name = quote(lfn, safe="")
+    # It never sends home a file with the name of one of its own, such as .job.ad.
+    if name.startswith((".", "_", "condor_")):
+        name = f"%{ord(name[0]):X}{name[1:]}"
     if len(name) <= _LONGEST_NAME:
         return name
     return f"{hashlib.sha256(name.encode()).hexdigest()[:32]}+{name[-80:]}"

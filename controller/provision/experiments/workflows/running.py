@@ -2,7 +2,7 @@
 
 import secrets
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 
 from provision.errors import InputError, ProvisionError, ShortfallError
@@ -48,17 +48,16 @@ class Run:
             jobs = submission.jobs.all
             self._expect({task: job.name for job in jobs for task in job.members})
             self._stage(submission, left, on_master)
-        title = f"Running {len(left):,} tasks as {len(jobs):,} job{'s' * (len(jobs) > 1)}"
+        title = f"Running {_counted(left, 'task')} as {_counted(jobs, 'job')}"
         follower = Follower(self._desk, journal, self._progress)
         with self._stopping_if_interrupted(), self._progress.phase(title):
             self._state.submitted = True
             journal.save()
             self._desk.submit()
             follower.follow()
-            errors = follower.dagman_errors()
         statuses = {each.status for each in journal.records.values()}
         if len(journal.records) < len(flow.tasks) and statuses <= {"ok"}:
-            cause = "\n  ".join(["DAGMan ended with tasks that it never ran", *errors])
+            cause = "DAGMan ended with tasks that it never ran"
             raise ProvisionError(cause, hint=f"Its log is {journal.logs / 'dagman.log'}.")
 
     def _shared_inputs(self) -> dict[str, str]:
@@ -198,3 +197,7 @@ def require_fit(submission: Submission, workers: Sequence[Worker]) -> None:
                 f"and the largest worker has {largest.cores} and {largest.memory_mb:,}",
                 hint="Lower its `cores` or `memory` profile, or reserve larger nodes.",
             )
+
+
+def _counted(items: Sized, noun: str) -> str:
+    return f"{len(items):,} {noun}{'s' * (len(items) != 1)}"
