@@ -1,6 +1,7 @@
 ---
 __mpi_dir: "{{ provision_node.base_dir }}/mpi"
-__mpi_master: "{{ groups[mpi_master_group] | first }}"
+# Ansible resolves `delegate_to` even for a task that it skips.
+__mpi_master: "{{ groups[mpi_master_group][0] | default(inventory_hostname) }}"
 __mpi_is_master: "{{ inventory_hostname in groups[mpi_master_group] | default([]) }}"
 __mpi_has_key: "{{ provision_node.manage_system and not provision_node.loopback }}"
 __mpi_key_name: provision-mpi-{{ provision_node.base_dir | hash('sha256') | truncate(8, true, '') }}
