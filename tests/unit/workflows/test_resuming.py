@@ -8,8 +8,10 @@ from flows import script
 from provision import InputError, ProvisionError, Workflow
 from provision.experiments.workflows import resumption
 from provision.experiments.workflows.events import Events, State
+from provision.experiments.workflows.following import deliver
 from provision.experiments.workflows.journal import Journal, Record
 from provision.experiments.workflows.model import Source
+from provision.experiments.workflows.wrapper import ABSENT
 
 HIDDEN = [{"lfn": "a", "type": "output", "stageOut": False}]
 CHAIN = [
@@ -77,6 +79,17 @@ def test_a_lost_file_is_made_again_only_if_it_is_needed(left):
     assert left(on_master="", at_home="b") == "C"
     assert left(on_master="", at_home="c") == "AB"
     assert left(on_master="a", at_home="") == "BC"
+
+
+def test_an_optional_output_that_is_no_longer_written_does_not_stay(tmp_path):
+    for name in ("outputs/kept", "outputs/file", "outputs/folder/part", "new/kept"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(name)
+    absent = ["file", "folder"]
+    for name in absent:
+        (tmp_path / "new" / name).write_bytes(ABSENT)
+    deliver({lfn: lfn for lfn in ["kept", *absent]}, tmp_path / "new", tmp_path / "outputs", absent)
+    assert [path.read_text() for path in (tmp_path / "outputs").iterdir()] == ["new/kept"]
 
 
 def test_a_catalogs_checksum_is_checked(tmp_path):

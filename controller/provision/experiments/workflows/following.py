@@ -118,9 +118,8 @@ class Follower:
                 expected = journal.state.tasks[record.task]
                 record.job, record.fingerprint = expected.job, expected.fingerprint
                 if record.status == "ok":
-                    results = {k: v for k, v in expected.results.items() if k not in record.absent}
                     try:
-                        _deliver(results, scratch, journal.outputs)
+                        deliver(expected.results, scratch, journal.outputs, record.absent)
                     except ProvisionError as error:
                         record.status, record.reason = "failed", str(error)
             for log in scratch.glob("logs/*"):
@@ -148,7 +147,7 @@ class Follower:
 def bring_home(desk: Desk, journal: Journal, results: Mapping[str, str]) -> None:
     with _scratch(journal) as scratch:
         desk.fetch(list(results.values()), Path(scratch))
-        _deliver(results, Path(scratch), journal.outputs)
+        deliver(results, Path(scratch), journal.outputs)
 
 
 def _scratch(journal: Journal) -> TemporaryDirectory[str]:
@@ -156,16 +155,20 @@ def _scratch(journal: Journal) -> TemporaryDirectory[str]:
     return TemporaryDirectory(prefix=".arriving-", dir=journal.folder)
 
 
-def _deliver(results: Mapping[str, str], scratch: Path, outputs: Path) -> None:
+def deliver(
+    results: Mapping[str, str], scratch: Path, outputs: Path, absent: Collection[str] = ()
+) -> None:
+    """An `absent` output takes an earlier run's away, which would pass for this one's."""
     for lfn, stored in results.items():
         source, target = scratch / stored, outputs / lfn
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             if source.exists() and target.is_dir() and not target.is_symlink():
                 shutil.rmtree(target)
-            elif source.is_dir():
+            elif source.is_dir() or lfn in absent:
                 target.unlink(missing_ok=True)
-            source.replace(target)
+            if lfn not in absent:
+                source.replace(target)
         except OSError as error:
             raise ProvisionError(
                 f"cannot bring {lfn} home: {error.strerror}",
