@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # With LC_ALL=C, Python before 3.13 cannot start if a .pth file has a path with an accent.
 RELATIVE_PATHS := LC_ALL=C sed -i 's|^/.*/|../../../../|' .venv/lib/*/site-packages/*provision_cluster.pth
 
-.PHONY: up down install test test-full e2e integration supplies lint generate unit lab lab-down bench ssh
+.PHONY: up down install test test-full e2e integration supplies pool-image lint generate unit lab lab-down bench ssh
 
 up: install
 	$(BIN)/provision up $(FILE)
@@ -21,7 +21,7 @@ install: .venv/installed
 
 # Downloads and the scheduler mostly wait, so the checks that start no daemon run beside them.
 test: .venv/installed-dev
-	$(MAKE) --no-print-directory --jobs=2 --output-sync=target e2e lint unit integration
+	$(MAKE) --no-print-directory --jobs=2 --output-sync=target e2e lint unit integration pool-image
 
 test-full: .venv/installed-dev
 	$(MAKE) --no-print-directory test CHOICE=
@@ -36,7 +36,11 @@ integration: .venv/installed-dev
 
 supplies: install
 	$(BIN)/provision fetch examples/local.yml
-	[ "$$(id -u)" != 0 ] || { tests/lab/lab build && tests/lab/lab build debian13-min; }
+	[ "$$(id -u)" != 0 ] || tests/lab/lab build
+
+# The last tests need it, and would otherwise wait for it.
+pool-image:
+	[ "$$(id -u)" != 0 ] || tests/lab/lab build debian13-min
 
 unit: .venv/installed-dev
 	$(BIN)/pytest tests/unit --numprocesses=2

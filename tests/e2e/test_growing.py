@@ -10,7 +10,7 @@ import pytest
 from faults import answer_withheld
 from support import wait_for
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
 FIRST, MORE = "provision-bare", "provision-bare+more"
 
@@ -98,7 +98,6 @@ def test_growing_takes_the_spare_then_a_free_node_and_shrinking_returns_it(lab, 
     assert state_of(in_lab)["former"] == []
 
 
-@pytest.mark.slow
 def test_a_node_that_left_the_first_job_is_a_spare(lab, in_lab, cluster, resize):
     resize(workers(2))
     assert nodes_of(resize(workers(1))) == ["alpha-1"]
@@ -108,7 +107,6 @@ def test_a_node_that_left_the_first_job_is_a_spare(lab, in_lab, cluster, resize)
     assert (len(ours(lab)), len(imaged(lab))) == (1, 1)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("transport", ["oar"])
 def test_a_node_is_cleared_before_its_job_is_given_back(lab, in_lab, resize):
     # The frontend sees the home folder too, and it outlasts the job.
@@ -122,7 +120,6 @@ def test_a_node_is_cleared_before_its_job_is_given_back(lab, in_lab, resize):
     assert lab.frontend("ls", "-d", *folders).stdout.split() == folders[:1]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("transport", ["oar"])
 def test_a_newcomer_brings_its_reserved_disk(lab, in_lab, resize):
     keys = {"site": "south", "disks": {"disk1": "format"}}
@@ -136,7 +133,6 @@ def test_a_newcomer_brings_its_reserved_disk(lab, in_lab, resize):
     assert label == f"job-{ours(lab)[1]['id']}\n"
 
 
-@pytest.mark.slow
 def test_extend_and_down_cover_every_job_also_without_a_record(lab, in_lab, resize):
     keys = {"queue": "production", "project": "mine", "types": "[night]"}
     resize(workers(1), **keys)
@@ -161,7 +157,6 @@ def test_extend_and_down_cover_every_job_also_without_a_record(lab, in_lab, resi
     assert ours(lab) == []
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("image", ["debian12-min", None])
 def test_the_nodes_of_an_ended_job_are_left_alone_and_replaced(lab, in_lab, resize, image):
     resize(workers(1, "beta"), image=image)
@@ -188,7 +183,6 @@ def test_the_nodes_of_an_ended_job_are_left_alone_and_replaced(lab, in_lab, resi
     assert ours(lab) == []
 
 
-@pytest.mark.slow
 def test_a_job_that_outlives_the_first_is_released_by_the_next_up(lab, in_lab, resize):
     resize(workers(1))
     resize(workers(2))
@@ -200,7 +194,6 @@ def test_a_job_that_outlives_the_first_is_released_by_the_next_up(lab, in_lab, r
     assert [(job["name"], len(job["nodes"])) for job in ours(lab)] == [(FIRST, 2)]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("transport", ["g5k"])
 def test_a_lost_answer_makes_no_second_job(lab, resize):
     resize(workers(1))
@@ -214,7 +207,6 @@ def test_a_lost_answer_makes_no_second_job(lab, resize):
     assert [job["name"] for job in ours(lab)] == [FIRST, MORE, MORE]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("transport", ["oar"])
 @pytest.mark.parametrize("is_free", [True, False])
 def test_an_up_that_is_killed_as_it_submits_is_resumed(lab, in_lab, cluster, resize, is_free):
@@ -234,7 +226,6 @@ def test_an_up_that_is_killed_as_it_submits_is_resumed(lab, in_lab, cluster, res
     assert len(in_lab.json("status")["nodes"]) == len(imaged(lab)) == 1 + is_free
 
 
-@pytest.mark.slow
 def test_a_newcomer_that_fails_to_image_is_replaced_once(lab, in_lab, resize):
     resize(workers(1))
     lab.fail("alpha-2")
@@ -248,7 +239,6 @@ def test_a_newcomer_that_fails_to_image_is_replaced_once(lab, in_lab, resize):
     assert nodes_of(in_lab.json("status")) == ["alpha-1", "alpha-3"]
 
 
-@pytest.mark.slow
 def test_best_effort_takes_what_is_free_and_strict_knows_the_sites_size(lab, resize):
     occupy(lab, "cluster='alpha'", 4)
     resize(workers(1), image=None)
@@ -258,7 +248,6 @@ def test_best_effort_takes_what_is_free_and_strict_knows_the_sites_size(lab, res
         assert len(ours(lab)) == 2
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("transport", ["g5k"])
 def test_newcomers_stay_close_and_join_the_further_networks(lab, in_lab, resize):
     keys = {"vlan": "local", "networks": "{data: {interface: eth1}}", "service_network": "data"}
@@ -271,7 +260,6 @@ def test_newcomers_stay_close_and_join_the_further_networks(lab, in_lab, resize)
     assert ("-eth1-kavlan-" in greet, in_lab.shell(greet, "--on", "alpha-5")) == (True, "SSH-")
 
 
-@pytest.mark.slow
 def test_two_sites_grow_together_or_not_at_all(lab, in_lab, resize):
     def each(count):
         here, there = {"cluster": "beta"}, {"cluster": "gamma", "site": "south"}
@@ -293,7 +281,6 @@ def test_two_sites_grow_together_or_not_at_all(lab, in_lab, resize):
     assert lab.jobs() == []
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("transport", ["oar"])
 def test_a_job_made_by_hand_gets_no_other_beside_it(lab, resize):
     job = lab.start_job("-l", "{cluster='alpha'}/host=1")

@@ -22,6 +22,7 @@ def test_strict_releases_its_job_when_a_node_fails_to_image(lab, in_lab, cluster
     assert in_lab.json("list") == []
 
 
+@pytest.mark.slow
 def test_a_kept_job_survives_failures_and_best_effort_goes_on_with_it(lab, in_lab, cluster):
     lab.fail("beta-1")
     in_lab.write(cluster(BETA, vlan="routed"))
@@ -67,6 +68,7 @@ def test_a_misspelt_image_is_bad_input(in_lab, cluster):
     assert "Kadeploy cannot use the image plan9" in in_lab("up", code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_plain_job_uses_the_users_own_login(lab, in_lab, cluster):
     in_lab.write(cluster(image=None) + "    services: {java: {version: 17}}")
     in_lab("up")

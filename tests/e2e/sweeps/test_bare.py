@@ -119,6 +119,7 @@ def test_failures_are_recorded_retried_and_tried_once_more_on_resuming(provision
     assert made == {"fine": 1, "exit": 3, "silent": 3, "hang": 3, "flaky": 2}
 
 
+@pytest.mark.slow
 def test_five_failures_in_a_row_stop_a_sweep_but_not_its_resumption(provision):
     write(provision, "parameters: {command: ['false', 'true']}\nrepeat: 5\nrun: '{{ command }}'")
     assert "stopped after 5 failures in a row" in provision("sweep", "run", code=1).stderr
@@ -127,6 +128,7 @@ def test_five_failures_in_a_row_stop_a_sweep_but_not_its_resumption(provision):
     assert column(provision, "status") == ["failed"] * 5 + ["ok"] * 5
 
 
+@pytest.mark.slow
 def test_a_change_is_noticed_but_a_new_metric_or_a_touched_file_needs_no_run(provision):
     (provision.folder / "data").mkdir()
     data, job = provision.write("1", "data/a"), provision.write("cat $1/a", "job.sh")
@@ -152,6 +154,7 @@ def test_a_change_is_noticed_but_a_new_metric_or_a_touched_file_needs_no_run(pro
     assert "the parameters changed" in provision("sweep", "run", code=2).stderr
 
 
+@pytest.mark.slow
 def test_datasets_are_dealt_prepared_or_generated(provision):
     data, plain = provision.folder / "data", provision.folder / "plain"
     data.mkdir()
@@ -186,6 +189,7 @@ def test_datasets_are_dealt_prepared_or_generated(provision):
     ]
 
 
+@pytest.mark.slow
 def test_a_build_is_made_once_for_each_value_that_it_names(provision):
     (provision.folder / "src").mkdir()
     log = provision.folder / "log"
@@ -211,6 +215,7 @@ def test_a_build_is_made_once_for_each_value_that_it_names(provision):
     assert provision.json("list", "--all") == []
 
 
+@pytest.mark.slow
 def test_a_cluster_that_was_up_stays_as_its_file_says_and_keep_keeps_a_new_one(provision):
     write(provision, "configure: {resources: {worker: 3}}\non: worker\nrun: 'true'")
     provision("up")
@@ -222,6 +227,7 @@ def test_a_cluster_that_was_up_stays_as_its_file_says_and_keep_keeps_a_new_one(p
     assert len(provision.json("status")["nodes"]) == 4
 
 
+@pytest.mark.slow
 def test_a_detached_sweep_holds_its_folder_and_cluster_and_ends_on_a_signal(provision):
     write(provision, f"run: touch {provision.folder}/begun; sleep 600")
     pid = provision.json("sweep", "run", "--detach")["pid"]
