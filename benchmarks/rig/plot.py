@@ -14,7 +14,7 @@ def draw(races: Mapping[str, Results], highlighted: str, file: Path) -> None:
     figures = list(next(iter(races.values()))[highlighted])
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9})
     sheet, rows = pyplot.subplots(
-        len(races), len(figures), figsize=(8, 1.6 * len(races)), squeeze=False, layout="constrained"
+        len(races), len(figures), figsize=(8, 1.9 * len(races)), squeeze=False, layout="constrained"
     )
     for (title, results), row in zip(races.items(), rows, strict=True):
         for figure, axes in zip(figures, row, strict=True):
@@ -24,7 +24,7 @@ def draw(races: Mapping[str, Results], highlighted: str, file: Path) -> None:
             colours = ["#1f6feb" if name == highlighted else "#b0b7c0" for name in values]
             bars = axes.barh(list(values), list(values.values()), color=colours)
             axes.bar_label(bars, fmt="%.1f", padding=3)
-            axes.set(title=f"{title}: {figure}", xticks=[], frame_on=False)
+            axes.set(title=f"{title}\n{figure}", xticks=[], frame_on=False)
             axes.margins(x=0.15)
             axes.invert_yaxis()
     sheet.savefig(file, metadata={"Date": None})
