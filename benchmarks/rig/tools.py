@@ -75,7 +75,9 @@ def pyinfra(folder: Path, hosts: Sequence[str]) -> float:
     options = ["--user=root", "--yes", "--data=ssh_known_hosts_file=/dev/null"]
     options += ["--data=ssh_strict_host_key_checking=no", f"--parallel={len(hosts)}"]
     shutil.copy(_CONTENDERS / "deploy.py", folder)
-    return timed(folder, _SCRIPTS / "pyinfra", *options, ",".join(hosts), "deploy.py")
+    # It tries a list of hosts as a file's name first, and fails if that is too long.
+    (folder / "inventory.py").write_text(f"nodes = {list(hosts)!r}\n")
+    return timed(folder, _SCRIPTS / "pyinfra", *options, "inventory.py", "deploy.py")
 
 
 def floor(folder: Path, hosts: Sequence[str]) -> float:
