@@ -33,6 +33,11 @@ def test_a_path_that_is_not_selected_counts_for_nothing(demand, warnings):
     assert "selects the path of any input" in warnings[0]
 
 
+def test_a_rule_that_asks_for_nothing_is_pointed_out(demand, warnings):
+    assert demand("- {select: /srv, name: disk, factor: 0}", "/srv/a") is None
+    assert "asks for 0" in warnings[0]
+
+
 def test_a_partial_match_leaves_nothing_of_the_path_and_counts_once(demand):
     assert demand(r"- {select: 'vol(\d+)', name: 'Disk\1'}", "/srv/vol3/vol4.dat") == "disk3:1"
     assert demand("- {select: '(.*)', name: all}", "/a") == "all:1"

@@ -123,6 +123,13 @@ def test_names_never_clash_nor_leave_the_folder(load, tmp_path):
     assert all(re.fullmatch(r"\w+", job.name) for job in plan.jobs)
 
 
+@pytest.mark.parametrize("option", ["--out", "--graph"])
+def test_a_place_below_a_file_is_bad_input(tmp_path, option):
+    (tmp_path / "file").touch()
+    done = provision("plan", WORDS / "workflow.yml", option, tmp_path / "file/plan.dot", code=2)
+    assert f"Give another {option}" in done.stderr
+
+
 def test_a_plan_holds_all_that_its_jobs_are_sent(tmp_path):
     printed = provision(
         "plan", WORDS / "workflow.yml", "--limits", WORDS / "limits.yml", "-o", tmp_path

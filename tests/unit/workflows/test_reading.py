@@ -169,6 +169,11 @@ def fork_join(program="hog"):
     return json.dumps({"name": "a trace.json", "schemaVersion": "1.5", "workflow": workflow})
 
 
+def test_half_a_surrogate_pair_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"`program` holds half of a surrogate pair: 'a\\ud800'"):
+        read(tmp_path, fork_join("a\ud800"), "trace.json")
+
+
 @pytest.mark.parametrize("program", ["hog", "set -e\nhog $(nproc)"])
 def test_a_trace_is_grouped_by_program_and_cannot_run(tmp_path, subs, program):
     workflow = read(tmp_path, fork_join(program), "trace.json")

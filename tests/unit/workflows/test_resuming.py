@@ -110,3 +110,9 @@ def test_a_runs_folder_belongs_to_one_workflow_and_one_process(tmp_path):
     (tmp_path / "mine/plan").mkdir(parents=True)
     with pytest.raises(InputError, match="holds what no run wrote: plan"):
         Journal.hold(tmp_path / "mine", "flow").__enter__()
+
+
+def test_a_folder_below_a_file_is_bad_input(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="cannot write"), Journal.hold(tmp_path / "file/run", "w"):
+        pass

@@ -4,6 +4,7 @@
 """
 
 import json
+import re
 import sys
 from collections.abc import Set
 from pathlib import Path
@@ -17,6 +18,8 @@ from provision.schema import suggest
 
 _NOTHING = (None, "null", "Null", "NULL", "~")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+# JSON can spell one, and UTF-8 cannot.
+_HALF_A_PAIR = re.compile(r"[\ud800-\udfff]")
 
 
 class Entry(dict[str, Any]):
@@ -84,6 +87,8 @@ class Entry(dict[str, Any]):
         if isinstance(value, str):
             if "\0" in value:
                 raise self.error(f"`{key}` holds a NUL, which no program can be given")
+            if not value.isascii() and _HALF_A_PAIR.search(value):
+                raise self.error(f"`{key}` holds half of a surrogate pair: {value!a}")
             return value
         if isinstance(value, bool):
             return json.dumps(value)

@@ -118,7 +118,10 @@ class Journal:
             if foreign := [each for each in _OURS if os.path.lexists(folder / each)]:
                 cause = f"{folder} holds what no run wrote: {some(foreign)}"
                 raise InputError(cause, hint=_ELSEWHERE)
-            cls(folder, RunState(name=name)).save()
+            try:
+                cls(folder, RunState(name=name)).save()
+            except OSError as error:
+                raise InputError(f"cannot write {folder}: {error}", hint=_ELSEWHERE) from None
         try:
             held = _lock(folder).acquire(timeout=1)
         except Timeout:

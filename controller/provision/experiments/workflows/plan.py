@@ -1,10 +1,13 @@
 """A workflow as jobs, which can be looked at, drawn or written out for DAGMan."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from provision.errors import InputError
 from provision.experiments.workflows import drawing, folder
 from provision.experiments.workflows.jobs import Figures
 from provision.experiments.workflows.submit import Submission
@@ -49,9 +52,19 @@ class Plan:
 
     def write(self, out: str | os.PathLike[str]) -> Path:
         """With the inputs and programs that the jobs need. Returns the DAG's file."""
-        folder.write(self.submission, Path(out))
+        with _writing(out, "--out"):
+            folder.write(self.submission, Path(out))
         return Path(out, self.submission.dag_name)
 
     def draw(self, file: str | os.PathLike[str]) -> None:
         """As .dot, .svg, .png or .pdf."""
-        drawing.draw(self.submission.jobs, Path(file))
+        with _writing(file, "--graph"):
+            drawing.draw(self.submission.jobs, Path(file))
+
+
+@contextmanager
+def _writing(place: str | os.PathLike[str], option: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {place}: {error}", hint=f"Give another {option}.") from None

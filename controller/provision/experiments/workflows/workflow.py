@@ -51,7 +51,8 @@ class Workflow:
             flow = reading.read(Path(path), [os.fspath(each) for each in prefixes])
             budget = assess(flow, None if limits is None else Path(limits))
         if limits and not budget.demands:
-            (progress or Progress()).warn(f"no rule of {limits} selects the path of any input")
+            cause = "no rule selects the path of any input, or each that does asks for 0"
+            (progress or Progress()).warn(f"{limits} limits nothing: {cause}")
         return cls(flow, budget, progress or Progress())
 
     @property
