@@ -1,9 +1,10 @@
 """Ask a daemon whether it works.
 
-A probe has one of `url`, `port` (as host:port) or `command`. With `match`, the answer must
-contain that pattern; with `at_least` too, the pattern's group must be such a number or, if it has
-no group, occur so often. `unmet` says in words what a failure means, and `needs` names the group
-of hosts whose daemons it depends on.
+A probe has one of `url`, `port` (as host:port), `command` or `ring` (Cassandra's JMX port, which
+answers with a line for each node that is up). With `match`, the answer must contain that pattern;
+with `at_least` too, the pattern's group must be such a number or, if it has no group, occur so
+often. `unmet` says in words what a failure means, and `needs` names the group of hosts whose
+daemons it depends on.
 """
 
 from __future__ import annotations
@@ -15,7 +16,11 @@ import subprocess
 import urllib.request
 from typing import Any, Mapping
 
+from . import jmx
+
 TIMEOUT = 20
+# A serialised Java string that holds an IP address and a port.
+_ADDRESS = re.compile(rb"(?s)t\0.((?:[\d.]+|\[[\da-f:]+\]):\d+)")
 
 
 def fetch(url: str) -> str:
@@ -43,8 +48,7 @@ def problem(probe: Mapping[str, Any], env: Mapping[str, str]) -> str | None:
     try:
         answer = _ask(probe, env)
     except (OSError, http.client.HTTPException, subprocess.SubprocessError) as error:
-        target = probe.get("url") or probe.get("port") or probe["command"][0]
-        return f"no answer from {target} ({getattr(error, 'reason', error)})"
+        return f"no answer from {_target(probe)} ({getattr(error, 'reason', error)})"
     pattern = re.compile(probe.get("match", ""), re.MULTILINE)
     matches = pattern.findall(answer)
     if "at_least" not in probe:
@@ -54,6 +58,12 @@ def problem(probe: Mapping[str, Any], env: Mapping[str, str]) -> str | None:
     return None if count >= wanted else f"{probe['unmet']} ({count} of {wanted})"
 
 
+def _target(probe: Mapping[str, Any]) -> str:
+    if "ring" in probe:
+        return f"JMX on port {probe['ring']}"
+    return str(probe.get("url") or probe.get("port") or probe["command"][0])
+
+
 def _ask(probe: Mapping[str, Any], env: Mapping[str, str]) -> str:
     if "url" in probe:
         return fetch(probe["url"])
@@ -61,7 +71,17 @@ def _ask(probe: Mapping[str, Any], env: Mapping[str, str]) -> str:
         host, port = probe["port"].rsplit(":", 1)
         socket.create_connection((host, int(port)), timeout=TIMEOUT).close()
         return ""
-    # A Java tool needs a while just to start on a busy node.
+    if "ring" in probe:
+        return "\n".join(_up_and_normal(int(probe["ring"])))
     return subprocess.run(
         probe["command"], env=env, capture_output=True, text=True, check=True, timeout=3 * TIMEOUT
     ).stdout
+
+
+def _up_and_normal(port: int) -> set[str]:
+    """The addresses that `nodetool status` marks UN. Its JVM would take a second to start."""
+    lists = (f"{state}NodesWithPort" for state in ("Live", "Joining", "Leaving", "Moving"))
+    bean = "org.apache.cassandra.db:type=StorageService"
+    values = jmx.read(port, bean, ["TokenToEndpointWithPortMap", *lists], TIMEOUT)
+    owners, live, *changing = (set(_ADDRESS.findall(value)) for value in values)
+    return {address.decode() for address in (owners & live).difference(*changing)}

@@ -170,6 +170,7 @@ def test_logins_outlast_either_node(hard, order):
     hard("kill", "cassandra", "--on", dead)
     try:
         wait_for(lambda: "DN " in hard.shell("nodetool status", "--on", alive))
+        assert f"{alive}: it does not see every node up (1 of 2)" in hard("status", code=1).stdout
         # Else the login could come from its cache.
         forget = "nodetool invalidatecredentialscache; nodetool invalidaterolescache"
         assert "there" in hard.shell(f"{forget}; cqlsh -e 'SELECT * FROM k.t'", "--on", alive)

@@ -2,7 +2,9 @@
 
 import getpass
 import os
+import socketserver
 import subprocess
+import threading
 
 import pytest
 from ansible_collections.provision.cluster.plugins.module_utils import probes, supervisor, upkeep
@@ -89,6 +91,19 @@ def test_the_callers_environment_does_not_reach_a_daemon(start, monkeypatch):
 def test_probes_judge_the_answer(expectation, problem):
     probe = {"command": ["printf", "UN a\\nUN b\\nlive: 7"], "unmet": "short", **expectation}
     assert probes.problem(probe, os.environ) == problem
+
+
+def test_a_ring_whose_port_is_anothers_does_not_answer():
+    class Stranger(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(4096)
+            self.request.sendall(b"SSH-2.0\r\n")
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Stranger) as server:
+        port = server.server_address[1]
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        problem = probes.problem({"ring": port}, {})
+    assert problem == f"no answer from JMX on port {port} (it does not speak plain JMX)"
 
 
 def test_hosts_that_run_nothing_are_not_awaited():

@@ -20,13 +20,8 @@ __cassandra_daemons:
       cql: cql://{{ __cassandra_cql }}
     probes:
       - port: "{{ __cassandra_cql }}"
-      # nodetool keeps a history in the home folder.
-      - command:
-          - "{{ __cassandra_home }}/bin/nodetool"
-          - -Duser.home={{ __cassandra_dir }}/tmp
-          - --port={{ __cassandra_settings['cassandra-env'].JMX_PORT }}
-          - status
-        match: '^UN '
+      - ring: "{{ __cassandra_settings['cassandra-env'].JMX_PORT }}"
+        match: '^.'
         at_least: "{{ __cassandra_nodes | length }}"
         unmet: it does not see every node up
         needs: cassandra_nodes
