@@ -48,7 +48,7 @@ class LiveCluster(Handle):
     ) -> Result:
         """Run a command with the cluster's tools on PATH, by default on the master.
 
-        A failing command is no error; see the result's `returncode`. With `attach`, the command
+        A failing command is no error; see the result's `exit_code`. With `attach`, the command
         has this process's input and outputs instead of the result's.
         """
         if isinstance(command, str) or not command:

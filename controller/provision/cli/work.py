@@ -109,9 +109,9 @@ def submit(
     if as_json:
         show.as_json(result)
     else:
-        outcome = f"failed with exit code {result.returncode}" if result.returncode else "succeeded"
+        outcome = f"failed with exit code {result.exit_code}" if result.exit_code else "succeeded"
         click.echo(f"{', '.join(result.applications) or job.name} {outcome}.", err=True)
-    sys.exit(result.returncode)
+    sys.exit(result.exit_code)
 
 
 @click.command(cls=Command)
@@ -174,14 +174,12 @@ def execute(
     result = recorded().exec(
         command, on=on, user=user, stdin=sys.stdin.buffer, timeout=timeout, attach=not as_json
     )
-    failed = [
-        f"{name} ({each.returncode})" for name, each in result.nodes.items() if each.returncode
-    ]
+    failed = [f"{name} ({each.exit_code})" for name, each in result.nodes.items() if each.exit_code]
     if as_json:
         show.as_json(result)
     elif failed and (on or len(result.nodes) > 1):
         click.echo(f"Failed on {', '.join(failed)}.", err=True)
-    sys.exit(result.returncode)
+    sys.exit(result.exit_code)
 
 
 @click.command(cls=Command)

@@ -33,7 +33,7 @@ class Request:
 
 @dataclass(frozen=True)
 class JobResult:
-    returncode: int
+    exit_code: int
     service: str
     # The last of `applications`. A job need not start any, and may start several.
     application: str | None
@@ -81,7 +81,7 @@ def submit(
                 watch=tracker.watch,
             )
             tracker.watch(f"{result.stdout}{result.stderr}".encode())
-            if result.returncode:
+            if result.exit_code:
                 _kill(tracker)
             # A driver need not wait for what it has submitted.
             while (applications := tracker.applications()) and any(a.running for a in applications):
@@ -95,12 +95,12 @@ def submit(
             ) from None
 
     failed = [each.id for each in applications if each.failed]
-    if failed and not result.returncode:
+    if failed and not result.exit_code:
         tenancy.progress.warn(f"{file.name} exited with 0, but {failed[0]} did not succeed")
     ids = [each.id for each in applications]
-    returncode = result.returncode or int(bool(failed))
+    exit_code = result.exit_code or int(bool(failed))
     last = ids[-1] if ids else None
-    return JobResult(returncode, runner.name, last, ids, result.stdout, result.stderr)
+    return JobResult(exit_code, runner.name, last, ids, result.stdout, result.stderr)
 
 
 def _staged_names(files: Sequence[Path]) -> dict[str, Path]:

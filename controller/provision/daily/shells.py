@@ -46,7 +46,7 @@ def login(tenancy: Tenancy, on: str | None, user: str | None) -> int:
 def _run(tenancy: Tenancy, node: Node, command: Sequence[str], user: str | None) -> int:
     ssh = tenancy.provider.ssh
     if not os.isatty(0):
-        return execute(ssh, [node], command, attach=True, user=user).returncode
+        return execute(ssh, [node], command, attach=True, user=user).exit_code
     # Ctrl-C is the shell's. Unlike SIG_IGN, a handler is not inherited.
     before = signal.signal(signal.SIGINT, lambda number, frame: None)
     try:

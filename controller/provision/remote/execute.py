@@ -22,7 +22,7 @@ _STDIN, _STDOUT, _STDERR = range(3)
 class Result:
     """From several nodes, each line starts with its node's name and the first failure counts."""
 
-    returncode: int
+    exit_code: int
     stdout: str
     stderr: str
     nodes: Mapping[str, "Result"] = field(default_factory=dict)
@@ -83,7 +83,7 @@ def _together(results: Mapping[str, Result]) -> Result:
         return "".join(f"{name}: {line}\n" for line in text.splitlines())
 
     return Result(
-        returncode=next((each.returncode for each in results.values() if each.returncode), 0),
+        exit_code=next((each.exit_code for each in results.values() if each.exit_code), 0),
         stdout="".join(marked(name, each.stdout) for name, each in results.items()),
         stderr="".join(marked(name, each.stderr) for name, each in results.items()),
         nodes=results,

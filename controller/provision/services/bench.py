@@ -60,10 +60,10 @@ class Bench:
     ) -> tuple[str, str]:
         """The standard output and error of a command that has to succeed."""
         result = execute(self.ssh, [node], command, stdin=stdin, timeout=timeout)
-        if result.returncode:
+        if result.exit_code:
             lines = (result.stderr or result.stdout).splitlines()
             tail = [line for line in lines if not line.startswith("\tat ")][-15:]
-            heading = f"`{command[0]}` exited with {result.returncode} on {node.name}:"
+            heading = f"`{command[0]}` exited with {result.exit_code} on {node.name}:"
             raise ProvisionError("\n".join([heading, *tail]))
         return result.stdout, result.stderr
 
