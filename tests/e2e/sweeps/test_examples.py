@@ -2,10 +2,12 @@
 
 import json
 import shutil
+import tarfile
 
 import pytest
+import yaml
 
-from support import AWKWARD, ROOT
+from support import AWKWARD, ROOT, daemons_of
 from sweeping import folder_of, results, rows, write
 
 pytestmark = pytest.mark.slow
@@ -132,3 +134,50 @@ def test_the_users_data_is_wiped_only_if_they_agree_and_a_fault_is_repaired(prov
         assert (
             folder_of(provision, row) / "stdout.log"
         ).read_text() == "/provision-sweep/input/mine\n"
+
+
+def test_a_restarted_daemon_needs_no_repair_and_a_stopped_one_does(provision):
+    provision.write(
+        "name: own\nresources: {master: 1, worker: 2}\nservices: {spark: {source: registry}}"
+    )
+    provision("up")
+    for action, needs_repair in (("restart", False), ("stop", True)):
+        before = provision.pids()
+        text = f"repeat: 2\nreset: never\nrun: hostname\nfaults: {{at: 0s, {action}: worker}}"
+        write(provision, text, cluster=None)
+        said = provision("sweep", "run", "--redo").stderr
+        assert ("repairing the cluster: spark worker on worker-2" in said) == needs_repair
+        after = daemons_of(provision.json("status", code=int(needs_repair)))
+        assert {name for name, _ in before.items() - after.items()} == {"worker-2 spark.worker"}
+
+
+def test_an_imported_test_runs(provision):
+    take(provision, "terasort")
+    with tarfile.open(provision.json("fetch")["hadoop"]) as archive:
+        jar = next(each for each in archive if "mapreduce-examples" in each.name)
+        (provision.folder / "examples.jar").write_bytes(archive.extractfile(jar).read())
+    (provision.folder / "words").mkdir()
+    provision.write("to be or not to be", "words/play")
+    test = """
+        [test_parameters]
+        test.output_path = out
+
+        [ds_parameters]
+        ds.class = hadoop_g5k.engine.StaticDataset
+        ds.class.local_path = words
+
+        [xp_parameters]
+        mapreduce.job.reduces = 2
+        xp.job = examples.jar || wordcount ${xp.input} ${xp.output}
+    """
+    provision("sweep", "import", provision.write(test, "old.ini"), "--nodes", "1", "--out", "new")
+    cluster = provision.folder / "new/cluster.yml"
+    keys = yaml.safe_load(cluster.read_text())
+    keys["services"]["hadoop"]["source"] = "registry"
+    cluster.write_text(yaml.safe_dump(keys))
+
+    provision("sweep", "run", "new/sweep.yml", "--results", "results/old")
+    [row] = rows(provision, "old")
+    parts = [file.read_text() for file in folder_of(provision, row, "old").rglob("part-r-*")]
+    assert len(parts) == 2
+    assert sorted("".join(parts).splitlines()) == ["be\t2", "not\t1", "or\t1", "to\t2"]
