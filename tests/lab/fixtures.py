@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from .testbed import layout, topology
+from .testbed import layout, topology, workstation
 from .testbed.commands import wait_until
 
 _FOLDER = Path(__file__).resolve().parent
@@ -122,6 +122,9 @@ def lab() -> Iterator[Lab]:
         return
     try:
         lab._control("up")
+        # The usual exchange costs each of thousands of logins 0.1 s more. Benchmarks keep it.
+        with (workstation.SSH / "config").open("a") as config:
+            config.write("Host *\n    KexAlgorithms curve25519-sha256\n")
         yield lab
     finally:
         lab._control("down")
