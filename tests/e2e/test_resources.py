@@ -144,11 +144,13 @@ def test_fifty_hosts_work_through_a_gateway_that_takes_ten(lab, in_lab, cluster)
             - add_host:
                 name: twin-{{ item }}
                 groups: twins
-                ansible_host: "{{ hostvars[groups.worker[item % 6]].ansible_host }}"
+                ansible_host: "{{ original.ansible_host }}"
                 ansible_user: root
-                ansible_ssh_common_args: "{{ ansible_ssh_common_args }}"
+                ansible_ssh_common_args: "{{ original.ansible_ssh_common_args }}"
                 ansible_control_path: "%(directory)s/{{ item }}"
               loop: "{{ range(50) | list }}"
+              vars:
+                original: "{{ hostvars[groups.worker[item % 6]] }}"
         - hosts: twins
           gather_facts: false
           tasks:
