@@ -20,6 +20,8 @@ from provision.progress import Progress
 
 # Each takes about 19 MB.
 MOST_FORKS = 32
+# On a large cluster, one cause would otherwise fill many screens.
+_MOST_FAILURES = 5
 # Other nodes would wait out their time for a daemon that is known to be dead.
 _NO_USE_GOING_ON = "provision.cluster.ready"
 # Of the user's variables, only those that say where their playbooks find things are kept.
@@ -31,6 +33,8 @@ class Outcome:
     succeeded: bool = False
     changes: int = 0
     failures: list[str] = field(default_factory=list)
+    # The hosts whose failures are left to the log.
+    also_failed: list[str] = field(default_factory=list)
     # What the failed tasks returned, by module name.
     results: dict[str, list[Mapping[str, Any]]] = field(default_factory=dict)
 
@@ -60,7 +64,10 @@ class _Watcher:
                     self._said.add(said)
                     self._progress.warn(said)
             case "runner_on_failed" | "runner_on_unreachable" if not self._excused(data):
-                self.outcome.failures.append(f"{data['host']}: {task}: {_cause(result)}")
+                if len(self.outcome.failures) < _MOST_FAILURES:
+                    self.outcome.failures.append(f"{data['host']}: {task}: {_cause(result)}")
+                else:
+                    self.outcome.also_failed.append(data["host"])
                 self.outcome.results.setdefault(data["task_action"], []).append(result)
                 if data["task_action"] == _NO_USE_GOING_ON:
                     self.stop()

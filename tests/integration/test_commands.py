@@ -142,6 +142,14 @@ def test_the_users_playbooks_run_on_the_inventory(provision, outcome):
     assert ("worker-1: fail: on purpose" in done.stderr) == (outcome == "fails")
 
 
+def test_a_failure_on_many_nodes_is_told_for_a_few_and_names_them_all(provision):
+    provision.write("[{hosts: all, gather_facts: false, tasks: [fail: {msg: oops}]}]", "mine.yml")
+    provision.write("name: a\nresources: {worker: 7}\nplaybooks: [mine.yml]")
+    errors = provision("up", code=1).stderr.partition("Error:")[2]
+    assert errors.count("oops") == 5
+    assert all(f"worker-{number}" in errors for number in range(1, 8))
+
+
 @pytest.mark.parametrize(
     "variables",
     [[], ["_PROVISION_COMPLETE=bash_complete", "COMP_WORDS=provision down ", "COMP_CWORD=2"]],

@@ -85,7 +85,8 @@ def _supply_missing_jdks(tenancy: Tenancy, outcome: Outcome) -> bool:
 
 def _require_success(tenancy: Tenancy, outcome: Outcome, what: str) -> None:
     if not outcome.succeeded:
-        raise ProvisionError(
-            "\n".join([f"{what} failed", *outcome.failures]),
-            hint=f"Ansible's whole output is in {tenancy.store.log}.",
-        )
+        lines = [f"{what} failed", *outcome.failures]
+        if outcome.also_failed:
+            lines.append(f"It also failed on {', '.join(outcome.also_failed)}.")
+        hint = f"Ansible's whole output is in {tenancy.store.log}."
+        raise ProvisionError("\n".join(lines), hint=hint)
