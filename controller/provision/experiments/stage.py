@@ -72,7 +72,9 @@ class Stage:
         elif step.configure:
             self._configure(trial, wipe=step.wipe)
         elif self._station and (problems := self._station.problems()):
-            self._progress.warn(f"repairing the cluster: {problems[0]}")
+            # A dead daemon is the cause of what its master and peers report.
+            cause = next((each for each in problems if each.endswith("not running")), problems[0])
+            self._progress.warn(f"repairing the cluster: {cause}")
             step = self._repair(trial, step)
         self._last = trial
         return self._connected(), step
@@ -171,7 +173,7 @@ class Stage:
         return step._replace(configure=True, load=step.load or bool(trial.dataset and not is_same))
 
     def _restore(self, *, stop: bool) -> None:
-        """Make the user's cluster match its own file again."""
+        """Make the user's cluster match its own file again, whatever the last run did to it."""
         own, recorded = (
             Cluster.from_file(self._sweep.cluster, progress=self._progress),
             self.loan.recorded,
@@ -180,7 +182,7 @@ class Stage:
             own.wipe()
         if stop:
             own.down()
-        elif recorded and recorded != own.spec:
+        elif recorded and (recorded != own.spec or self._sweep.faults):
             own.up()
 
     def _variant(self, spec: Spec) -> Cluster:

@@ -7,7 +7,7 @@ import tarfile
 import pytest
 import yaml
 
-from support import AWKWARD, ROOT, daemons_of
+from support import AWKWARD, ROOT, restarted
 from sweeping import folder_of, results, rows, write
 
 pytestmark = pytest.mark.slow
@@ -146,9 +146,8 @@ def test_a_restarted_daemon_needs_no_repair_and_a_stopped_one_does(provision):
         text = f"repeat: 2\nreset: never\nrun: hostname\nfaults: {{at: 0s, {action}: worker}}"
         write(provision, text, cluster=None)
         said = provision("sweep", "run", "--redo").stderr
-        assert ("repairing the cluster: spark worker on worker-2" in said) == needs_repair
-        after = daemons_of(provision.json("status", code=int(needs_repair)))
-        assert {name for name, _ in before.items() - after.items()} == {"worker-2 spark.worker"}
+        assert ("repairing the cluster: spark worker on worker-2" in said) == needs_repair, said
+        assert restarted(before, provision.pids()) == {"worker-2 spark.worker"}
 
 
 def test_an_imported_test_runs(provision):
