@@ -74,10 +74,10 @@ class Recipe:
         probes = [p for each in products for daemon in each["daemons"] for p in daemon["probes"]]
         files = {
             "healthy.py": (_GUEST / "healthy.py").read_text(),
-            "probes.py": (MODULE_UTILS / "probes.py").read_text(),
+            **{f"node/{n}": (MODULE_UTILS / n).read_text() for n in ("probes.py", "jmx.py")},
             "probes.json": json.dumps(probes),
         }
         writes = [f"printf %s {shlex.quote(text)} > {name}" for name, text in files.items()]
         settings = shlex.join(path for each in products for path in each["files"])
-        lines = [f"mkdir -p {_TEST}; cd {_TEST}", *writes, f"sha256sum {settings} > digests"]
+        lines = [f"mkdir -p {_TEST}/node; cd {_TEST}", *writes, f"sha256sum {settings} > digests"]
         lab.on_each([host], "\n".join(lines))

@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from probes import problem
+from node.probes import problem
 
 deadline = time.monotonic() + float(sys.argv[1])
 for probe in json.loads(Path(__file__).with_name("probes.json").read_text()):
