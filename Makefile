@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # With LC_ALL=C, Python before 3.13 cannot start if a .pth file has a path with an accent.
 RELATIVE_PATHS := LC_ALL=C sed -i 's|^/.*/|../../../../|' .venv/lib/*/site-packages/*provision_cluster.pth
 
-.PHONY: up down install test test-full e2e integration supplies pool-image lint generate unit lab lab-down bench ssh
+.PHONY: up down install test test-full e2e integration pool-image lint generate unit lab lab-down bench ssh
 
 up: install
 	$(BIN)/provision up $(FILE)
@@ -27,16 +27,14 @@ test-full: .venv/installed-dev
 	$(MAKE) --no-print-directory test CHOICE=
 	$(BIN)/pytest tests/sanity
 
-# With the +, make does not hold its output back.
-e2e: .venv/installed-dev supplies
+# One recipe, so that the longest job never waits for a slot. With the +, its output is not held back.
+e2e: .venv/installed-dev
+	$(BIN)/provision fetch examples/local.yml
+	[ "$$(id -u)" != 0 ] || tests/lab/lab build
 	+MAKEFLAGS= $(BIN)/pytest tests/lab tests/e2e -m '$(CHOICE)' --durations=10
 
 integration: .venv/installed-dev
 	$(BIN)/pytest tests/integration tests/roles -m '$(CHOICE)'
-
-supplies: install
-	$(BIN)/provision fetch examples/local.yml
-	[ "$$(id -u)" != 0 ] || tests/lab/lab build
 
 # The last tests need it, and would otherwise wait for it.
 pool-image:
