@@ -37,6 +37,11 @@ def logs(
                         hint="`provision status` shows each node's daemons.",
                     )
                 return found
+            if not found:
+                raise InputError(
+                    f"{target} left no logs",
+                    hint="It may have ended before it ran. Look at what `submit` printed.",
+                )
             names = {node.name for node in nodes}
             kept = [_last(log, lines) for log in found if on is None or log.node in names]
             if follow:

@@ -34,6 +34,25 @@ def yarn_states(daily):
     return dict(re.findall(r"(application_\S+).*\t *(\w+)\t *\w+\t *[\d.]+%", listing))
 
 
+def interrupt(daily, count):
+    job = daily.start(*count, "--conf", "count.pause=900000", "--", "words.txt", "never-written")
+    try:
+        mentions = (re.search(r"Running job: job(_\S+)", line) for line in job.stderr)
+        application = "application" + next(filter(None, mentions))[1]
+        job.send_signal(signal.SIGINT)
+        assert f"{application} has ended" in job.stderr.read()
+        assert job.wait() == 130
+    finally:
+        job.kill()
+    return application
+
+
+def assert_no_logs(daily, application, gathering):
+    assert f"{application} left no logs" in daily("logs", application, code=2).stderr
+    report = daily.shell(f"yarn application -status {application}")
+    assert re.search(r"Log Aggregation Status : (\S+)", report)[1] == gathering
+
+
 def test_exec_passes_words_and_input_to_every_node_and_names_those_that_fail(daily):
     script = 'printf "[%s]\\n" "$@"; cat; case $PROVISION_WORK_DIR in *"$0"*) exit 5;; esac'
     bad = daily.workers[1]
@@ -90,17 +109,32 @@ def test_a_failed_application_never_exits_0(daily, count):
 
 
 def test_ctrl_c_ends_the_job_on_the_cluster(daily, count):
-    job = daily.start(*count, "--conf", "count.pause=900000", "--", "words.txt", "never-written")
-    try:
-        mentions = (re.search(r"Running job: job(_\S+)", line) for line in job.stderr)
-        application = "application" + next(filter(None, mentions))[1]
-        job.send_signal(signal.SIGINT)
-        assert f"{application} has ended" in job.stderr.read()
-        assert job.wait() == 130
-    finally:
-        job.kill()
+    application = interrupt(daily, count)
     assert yarn_states(daily)[application] == "KILLED"
     assert processes_mentioning("never-written") == []
+
+
+def test_an_application_that_was_killed_while_it_waited_has_no_logs(daily, count):
+    daily("stop", "nodemanager")
+    try:
+        application = interrupt(daily, count)
+    finally:
+        daily("start", "nodemanager")
+    assert_no_logs(daily, application, gathering="NOT_START")
+
+
+@pytest.mark.parametrize(
+    ("setting", "gathering"),
+    [
+        ("mapreduce.job.queuename=missing", "N/A"),
+        ("mapreduce.job.cache.archives=hdfs:///tmp/broken.tgz", "SUCCEEDED"),
+    ],
+    ids=["refused", "launched"],
+)
+def test_an_application_that_could_not_start_has_no_logs(daily, count, setting, gathering):
+    daily.shell("echo no archive | hdfs dfs -put -f - /tmp/broken.tgz")
+    daily(*count, "--conf", setting, "--", "words.txt", "never-written", code=1)
+    assert_no_logs(daily, max(yarn_states(daily)), gathering)
 
 
 def test_a_spark_jar_runs_with_its_library(daily, jars):

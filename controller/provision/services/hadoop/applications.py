@@ -33,6 +33,7 @@ _AGGREGATED = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 _GATHERING = ("NOT_START", "RUNNING", "RUNNING_WITH_FAILURE")
+_NO_FILE = "Can not find any log file"
 
 
 def launch(bench: Bench, job: Job) -> Launch:
@@ -87,10 +88,16 @@ def logs(bench: Bench, application: str) -> str | list[Log]:
     found = report()
     if found.get("finalStatus") == "UNDEFINED" or found.get("logAggregationStatus") == "DISABLED":
         return f"hadoop/logs/containers/{application}/*/*"
+    if found.get("launchTime") == 0 and not found["unmanagedApplication"]:
+        # No node has heard of it, so the gathering would never start.
+        return []
     bench.wait(gathering, timeout=660)
     try:
         output, _ = bench.run(bench.master, "yarn", "logs", "-applicationId", application)
-    except ProvisionError:
+    except ProvisionError as error:
+        if _NO_FILE in str(error) and report().get("logAggregationStatus") == "SUCCEEDED":
+            # Its containers ended before they wrote a line.
+            return []
         if found:
             raise
         raise InputError(
