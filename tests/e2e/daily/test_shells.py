@@ -56,6 +56,9 @@ def test_ssh_has_a_real_terminal_the_tools_and_its_own_ctrl_c(daily):
     with terminal(daily, "ssh", daily.workers[1]) as session:
         session.send("stty size; command -v hdfs; echo $PROVISION_WORK_DIR; cat\r")
         session.expect(rf"40 163\s+/\S+/bin/hdfs\s+/\S+/{daily.workers[1]}/work")
+        # A Ctrl-C is lost if it comes while the shell is starting `cat`.
+        session.send("ping\r")
+        session.expect(r"ping\s+ping")
         session.sendintr()
         session.expect(r"\^C[\s\S]*[#$] ")
         assert leave(session, "exit 6") == 6
