@@ -41,7 +41,7 @@ def packed(*folders: str) -> str:
     top = files.__name__.split(".")[:-1]
     # A package has no source.
     found = {".".join(top[: end + 1]): "" for end in range(len(top))}
-    found |= {".".join([*top, name]): "" for name in ("services", "steps", *folders)}
+    found |= {".".join([*top, *name.split("/")]): "" for name in ("services", "steps", *folders)}
     paths = [p for name in ("", "services", *folders) for p in (_FOLDER / name).glob("*.py")]
     for path in (*paths, _FOLDER / "steps/step.py"):
         name = ".".join([*top, *path.relative_to(_FOLDER).with_suffix("").parts])

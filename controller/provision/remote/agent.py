@@ -23,13 +23,9 @@ from typing import IO, Any, Concatenate, ParamSpec, TypeVar, cast
 from ansible_collections.provision.cluster.plugins.module_utils import upgrades as node_upgrades
 from ansible_collections.provision.cluster.plugins.module_utils.agent import (
     agent_loop,
-    cql,
     daemon_control,
     datasets,
     faults,
-    hdfs,
-    histories,
-    kafka_admin,
     log_files,
     node_control,
     node_fingerprint,
@@ -42,6 +38,13 @@ from ansible_collections.provision.cluster.plugins.module_utils.agent import (
     site_cache_receive,
     user_files,
     workdirs,
+)
+from ansible_collections.provision.cluster.plugins.module_utils.agent.services import (
+    cql,
+    hdfs,
+    hdfs_data,
+    histories,
+    kafka_admin,
 )
 
 from provision.common.collection import node_code
@@ -270,4 +273,6 @@ def _describe(function: Callable[..., object], /, *args: object, **kwargs: objec
 
 
 def _first_line(call: list[Any]) -> bytes:
-    return json.dumps([node_code.packed("agent"), json.dumps(call)]).encode() + b"\n"
+    return (
+        json.dumps([node_code.packed("agent", "agent/services"), json.dumps(call)]).encode() + b"\n"
+    )

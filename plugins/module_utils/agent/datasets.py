@@ -1,4 +1,4 @@
-"""Unpack a node's share of a sweep's dataset, and load it into HDFS."""
+"""Unpack a node's share of a sweep's dataset."""
 
 from __future__ import annotations
 
@@ -11,8 +11,6 @@ from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import IO, Iterator
 
-from ..services.webhdfs import Hdfs
-
 # Their modules are imported late, as a Python may have been built without one.
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _ARCHIVE = re.compile(r"\.(zip|tar|tgz|tbz2?|txz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
@@ -21,7 +19,7 @@ _DAMAGE = (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 
 def unpack(base_dir: str, path: str, skip: str) -> None:
     """Replace each archive or compressed file with its contents, except what `skip` matches."""
-    for file in _files(path):
+    for file in files_in(path):
         if not (_ARCHIVE.search(file.name) or file.suffix.lower() in _COMPRESSIONS):
             continue
         try:
@@ -33,15 +31,7 @@ def unpack(base_dir: str, path: str, skip: str) -> None:
         file.unlink()
 
 
-def to_hdfs(base_dir: str, path: str, target: str) -> None:
-    hdfs = Hdfs.of(base_dir)
-    hdfs.ask("PUT", target, "MKDIRS")
-    for file in _files(path):
-        with file.open("rb") as content:
-            hdfs.write(f"{target}/{file.relative_to(path)}", content, file.stat().st_size)
-
-
-def _files(path: str) -> list[Path]:
+def files_in(path: str) -> list[Path]:
     return sorted(filter(Path.is_file, Path(path).rglob("*")))
 
 

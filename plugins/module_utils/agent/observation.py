@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from .. import machine
-from ..services.webhdfs import Hdfs
 from . import leftovers, node_control
 
 # Programs that need not be executable.
@@ -40,17 +39,6 @@ def folder_size(base_dir: str, path: str) -> list[Any]:
     files = [each.stat() for each in (Path(path), *Path(path).rglob("*")) if each.is_file()]
     latest = max((each.st_mtime_ns for each in files), default=0)
     return [len(files), sum(each.st_size for each in files), str(latest)]
-
-
-def hdfs_size(base_dir: str, path: str) -> list[Any]:
-    """Like `folder_size`, for HDFS. Only the top folder's time is in the stamp."""
-    hdfs = Hdfs.of(base_dir)
-    if not (status := hdfs.status(path)):
-        return [0, 0, ""]
-    summary = hdfs.ask("GET", path, "GETCONTENTSUMMARY")["ContentSummary"]
-    # The space that the folder takes shows a change of replication.
-    stamp = f"{status['modificationTime']} {summary['spaceConsumed']}"
-    return [summary["fileCount"], summary["length"], stamp]
 
 
 def programs(base_dir: str, words: list[str]) -> dict[str, str]:

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import os
-import posixpath
-import re
 from pathlib import Path
 
 from .. import folder
 from ..files import read_record
-from ..services.webhdfs import Hdfs
 
 # What the roles and the commands keep beside the products' folders.
-_NOT_THE_USERS = {"profile.d", "run", "occupant", "shaping.json"}
+_NOT_THE_USERS = {"profile.d", "run", "occupant", "shaping.json", ".installs"}
 
 
 def first(base_dir: str, in_roots_home: bool) -> str | None:
@@ -41,23 +38,3 @@ def described(base_dir: str, product: str) -> str | None:
 def _summary(base_dir: str, product: str) -> Path | None:
     path = read_record(folder.deployment(base_dir, product)).get("exports", {}).get("user_data")
     return Path(path) if path and Path(path).exists() else None
-
-
-def first_in_hdfs(base_dir: str, apart_from: str) -> str | None:
-    """Return a file whose path does not match `apart_from`, or a snapshot."""
-    hdfs = Hdfs.of(base_dir)
-    for path, status in hdfs.walk("/", hdfs.ask("GET", "/", "GETFILESTATUS")["FileStatus"]):
-        # The root always has this flag, so only the listing tells.
-        if status.get("snapshotEnabled"):
-            for snapshot, _status in hdfs.children(posixpath.join(path, ".snapshot")):
-                return snapshot
-        if status["type"] == "FILE" and not re.match(apart_from, path):
-            return path
-    return None
-
-
-def discard_if_empty(base_dir: str, path: str) -> None:
-    """Remove a folder of HDFS, unless the user has put something in it."""
-    hdfs = Hdfs.of(base_dir)
-    if hdfs.status(path) and not hdfs.children(path):
-        hdfs.ask("DELETE", path, "DELETE")

@@ -1,4 +1,4 @@
-"""Folders for the runs of sweeps and for MPI's jobs. They have the same path on every node."""
+"""Folders for the runs of sweeps and for parallel jobs. They have the same path on every node."""
 
 from __future__ import annotations
 

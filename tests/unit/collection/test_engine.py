@@ -9,13 +9,13 @@ from ansible_collections.provision.cluster.plugins.plugin_utils.expressions impo
 
 from support import ROOT
 
-# `services` holds the hooks, and `agent` serves the controller's commands.
+# What belongs to one product is in a folder named `services`.
 ENGINE = sorted(
     str(file.relative_to(ROOT))
     for folder in ("plugins", "playbooks", "roles/common")
     for file in (ROOT / folder).rglob("*")
     if file.is_file()
-    and {"services", "agent", "__pycache__"}.isdisjoint(file.relative_to(ROOT).parts)
+    and {"services", "__pycache__"}.isdisjoint(file.relative_to(ROOT).parts)
     and file.suffix != ".md"
 )
 # A JDK is something that the engine installs for any service.

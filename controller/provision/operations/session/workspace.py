@@ -10,7 +10,7 @@ from typing import NamedTuple
 from provision.errors import ProvisionError
 from provision.model.state import State
 from provision.nodes import Node
-from provision.remote.agent import datasets, hdfs, observation, user_files, workdirs
+from provision.remote.agent import datasets, hdfs, hdfs_data, observation, workdirs
 from provision.remote.parallel import in_parallel
 from provision.remote.run import Command, run
 from provision.remote.tar import Advance, FileEntry, pack, unpacking
@@ -104,7 +104,7 @@ class RemoteWorkspace:
 
     def load(self, nodes: Sequence[Node]) -> None:
         """Move the nodes' shares into the `input` folder."""
-        function = datasets.to_hdfs if self._hdfs else workdirs.merge
+        function = hdfs_data.load if self._hdfs else workdirs.merge
         commands = [self._agent(n).command(function, self.share(n), self.input(n)) for n in nodes]
         run(self._nodes.ssh, commands, check=True)
         self._remove(nodes, "shares")
@@ -112,7 +112,7 @@ class RemoteWorkspace:
     def input_sizes(self) -> dict[str, DataSize]:
         """Measure the dataset in HDFS or on each node. A place that gives no answer is left out."""
         places = {"HDFS": self._hdfs.master} if self._hdfs else {n.name: n for n in self._machines}
-        function, found = observation.hdfs_size if self._hdfs else observation.folder_size, {}
+        function, found = hdfs_data.size if self._hdfs else observation.folder_size, {}
 
         def measure(place: str) -> None:
             node = places[place]
@@ -135,7 +135,7 @@ class RemoteWorkspace:
         if dataset and self._hdfs:
             self._discard(f"{SWEEP_FOLDER}/input")
             # The user may have put a file beside `input` and `output`.
-            self._hdfs.call(self._hdfs.master, user_files.discard_if_empty, path=SWEEP_FOLDER)
+            self._hdfs.call(self._hdfs.master, hdfs_data.discard_if_empty, path=SWEEP_FOLDER)
 
     def _send(self, deliveries: Mapping[Node, tuple[str, Sequence[FileEntry]]]) -> None:
         def make(node: Node) -> None:

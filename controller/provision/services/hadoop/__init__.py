@@ -11,7 +11,7 @@ from typing import Any
 from provision.common.collection import SYNTAXES, hadoop_sizing
 from provision.errors import ProvisionError
 from provision.nodes import Node
-from provision.remote.agent import queries, user_files
+from provision.remote.agent import hdfs_data, queries
 from provision.services.archive_service import ArchiveService
 from provision.services.base import Gauge, Log, NodeRoles, switches
 from provision.services.hadoop import applications, resizing
@@ -156,7 +156,7 @@ class Hadoop(ArchiveService):
         return {name: found[name.removesuffix("_url")] for name in self.available_sweep_variables}
 
     def describe_user_data(self, nodes: ServiceNodes) -> str | None:
-        file = nodes.agent(nodes.master).call_if_python(user_files.first_in_hdfs, NOT_THE_USERS)
+        file = nodes.agent(nodes.master).call_if_python(hdfs_data.first_file, NOT_THE_USERS)
         return file and f"files in HDFS, such as {file}"
 
     def application_logs(self, nodes: ServiceNodes, application: str) -> str | list[Log]:

@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Iterator
 
-from ..services.webhdfs import Hdfs
+from ...services.webhdfs import Hdfs
+from ..workdirs import writing_tar
 from .hdfs import add_member
-from .workdirs import writing_tar
 
 # Every application's id holds a time.
 _OF_AN_APPLICATION = re.compile(r"\d{10}")

@@ -10,7 +10,7 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Callable, Iterable, Iterator, TypeVar
 
-from ..services.webhdfs import Hdfs
+from ...services.webhdfs import Hdfs
 
 # A small file costs mostly waiting, so several are under way at once, each held in memory.
 _AT_ONCE = 8

@@ -6,10 +6,10 @@ import glob
 from pathlib import Path
 from typing import Any
 
-from .. import folder, supervisor
-from ..services import kafka, kafka_quorum
-from ..services.kafka_protocol import Connection, RefusedError
-from . import daemon_control
+from ... import folder, supervisor
+from ...services import kafka, kafka_quorum
+from ...services.kafka_protocol import Connection, RefusedError
+from .. import daemon_control
 
 
 def ask(base_dir: str, request: str, fields: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from .queries import endpoints
+from ..queries import endpoints
 
 _TIMEOUT = 60
 # The version, the flags, the stream, the operation and the length of the body.
