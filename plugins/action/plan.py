@@ -58,6 +58,7 @@ class ActionModule(PlanAction):
         steps = {step for work in works for step in work.calls}
         # A node that joins fails if one that it fetches from is still restarting.
         stages = _numbers(steps, "start_")
+        stops = [f"{calls.STOP_STAGE}{number}" for number in _numbers(steps, calls.STOP_STAGE)]
         self._save(inventory, names, may_detach="join" not in steps and not stages)
         installs_jdks = any(self._installs_jdk(member) for member in members)
         will_configure = is_site or self._matches_tags(names[0], "configure")
@@ -66,8 +67,7 @@ class ActionModule(PlanAction):
             "archive_hosts": self._archive_hosts(inventory),
             "installs_jdks": installs_jdks,
             "before_configure": installs_jdks or not will_configure,
-            "stop_stages": _numbers(steps, calls.STOP_STAGE),
-            "before_run": not steps.isdisjoint(calls.BEFORE_RUN),
+            "before_run": [*stops, *filter(steps.__contains__, calls.BEFORE_RUN)],
             "join": "join" in steps,
             "stages": stages,
             "finalize": "finalize" in steps,

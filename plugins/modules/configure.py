@@ -21,6 +21,10 @@ changes:
   returned: changed
   type: list
   elements: str
+copied_directly:
+  description: Why the node got a copy of its own.
+  returned: if the chain did not serve the node
+  type: str
 java_homes:
   description: The home of each service's JDK.
   returned: success

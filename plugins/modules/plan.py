@@ -50,15 +50,11 @@ before_configure:
   description: Whether the install must end by itself, as under C(--tags install).
   returned: success
   type: bool
-stop_stages:
-  description: The stages in which the daemons that come after others stop.
+before_run:
+  description: The steps that stop, roll back or reload daemons before any starts, in their order.
   returned: success
   type: list
-  elements: int
-before_run:
-  description: Whether some hosts must stop, reload or roll back before others start.
-  returned: success
-  type: bool
+  elements: str
 stages:
   description: The later stages of the start, in which the daemons that come after others start.
   returned: success

@@ -3,7 +3,9 @@
 
 from __future__ import annotations
 
+import gc
 import json
+import os
 import shlex
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -26,6 +28,8 @@ Result = dict[str, Any]
 _SOURCES = node_code.packed("steps", "transfer")
 # This loads Ansible's filters and builds Jinja's lexer.
 Templar().template(trust_as_template("{{ 0 | default(0) }}"))
+# A collection in a fork would write to every inherited object, and so copy Ansible's memory.
+os.register_at_fork(after_in_child=gc.freeze)
 # Python itself would read a script from its input byte by byte.
 _START = "import sys; exec((open(sys.argv[1], 'rb') if sys.argv[1:] else sys.stdin.buffer).read())"
 

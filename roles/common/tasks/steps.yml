@@ -44,11 +44,7 @@
   register: __common_configured
   tags: configure
 
-- name: Stop the daemons that come after others
-  ansible.builtin.import_role: {name: provision.cluster.common, tasks_from: stop_stages}
-  tags: run
-
-- name: Keep the order between masters and workers
+- name: Stop, roll back or reload some daemons before others
   ansible.builtin.import_role: {name: provision.cluster.common, tasks_from: before_run}
   tags: run
 
