@@ -9,7 +9,7 @@ from support import ROOT, SCRIPTS
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
 SCENARIOS = sorted(file.parent.name for file in ROOT.glob("molecule/*/molecule.yml"))
-WITHOUT_DAEMONS = {"java", "mpi"}
+WITHOUT_DAEMONS = {"java", "mpi", "service"}
 
 
 @pytest.mark.parametrize(
