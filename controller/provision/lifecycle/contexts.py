@@ -20,6 +20,7 @@ from provision.model.locate import locate
 from provision.model.spec import BUILD_SUFFIX, Spec, read_spec
 from provision.model.state import State, Store
 from provision.progress import Progress
+from provision.providers.base import why_not_ours
 
 
 class NotUpError(ProvisionError):
@@ -166,7 +167,7 @@ class ContextFactory:
         if not ctx.nodes or ctx.state.phase == "down":
             raise NotUpError(f"the cluster {self.name} is not up", hint=hint)
         if ctx.reservation and not ctx.has_nodes():
-            ended = f"job {ctx.reservation.job} has ended, so its nodes are no longer ours"
+            ended = why_not_ours(ctx.reservation.job, ctx.provider.last_seen_job())
             raise NotUpError("\n".join(filter(None, [ended, ctx.provider.why_ended()])), hint=hint)
         if not (only_reads or self.store.user_activity.exists()):
             self.note_activity()

@@ -61,6 +61,8 @@ class Reservation:
     extra_jobs: Annotated[tuple[ExtraJob, ...], Field(alias="additions")] = ()
     # When the job was submitted by the site's clock, for as long as no answer has come.
     sent: datetime | None = None
+    # The name of the scheduler that has the jobs, where one frontend key may lead to several.
+    scheduler: str | None = None
 
     def job_of(self, host: str, site: str | None = None) -> int | None:
         first = self.sites.get(site, self.job) if site else self.job
@@ -81,6 +83,13 @@ class SchedulerJob:
     on_all_sites: bool = True
     # The time until `ends` by the scheduler's clock, if the job is running.
     seconds_left: float | None = None
+
+
+def why_not_ours(recorded: int | None, job: SchedulerJob | None) -> str:
+    """Say why no command may use the nodes of a recorded job that does not run."""
+    if job and job.id == recorded and job.on_all_sites:
+        return f"job {recorded} is suspended or queued, so its nodes are not ours now"
+    return f"job {recorded} has ended, so its nodes are no longer ours"
 
 
 @dataclass(frozen=True)

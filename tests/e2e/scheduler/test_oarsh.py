@@ -75,3 +75,15 @@ def test_an_open_site_is_reached_by_ssh_unless_the_file_says(lab, in_lab, cluste
     in_lab.write(cluster("{worker: 1}", image=None, ssh=ssh))
     in_lab("up")
     assert is_by_oarsh(in_lab) == by_oarsh
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_a_node_whose_sshd_has_no_rule_on_accounts_is_shared(lab, in_lab, cluster, is_open):
+    job = lab.start_job("-l", "host=1")
+    [node] = job["nodes"]
+    if is_open:
+        lab.exec(node, "rm", "/etc/ssh/sshd_config.d/job-owner.conf")
+    in_lab.write(cluster("{worker: 1}", image=None, job=job["id"]))
+    for _ in ("new", "recorded"):
+        in_lab("up")
+        assert in_lab.json("inventory")["_meta"]["hostvars"][node]["provision_shared"] == is_open

@@ -79,6 +79,11 @@ class Scheduler(ABC, Generic[J, S]):
     @abstractmethod
     def login(self) -> str: ...
 
+    @property
+    def cluster_name(self) -> str | None:
+        """The name to record, if another scheduler could be taken for this one."""
+        return None
+
     @abstractmethod
     def now(self) -> datetime:
         """Return the time by the site's clock, the only time to compare with its jobs' times."""

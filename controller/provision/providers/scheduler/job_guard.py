@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from provision.errors import ProvisionError
 from provision.nodes import Route
-from provision.providers.base import ExtraJob, ReservationStore, SchedulerJob
+from provision.providers.base import ExtraJob, ReservationStore, SchedulerJob, why_not_ours
 from provision.providers.scheduler.clocks import Stopwatch
 from provision.remote.errors import UnreachableError
 from provision.remote.ssh import Ssh
@@ -57,10 +57,9 @@ class JobGuard:
             self._refresh_if_stale()
         record = self._record
         if not (self._job and self._job.running):
-            job = record.reservation and record.reservation.job
+            job = record.reservation.job if record.reservation else None
             raise ProvisionError(
-                f"job {job} has ended, so its nodes are no longer ours",
-                hint="`provision up` reserves again.",
+                why_not_ours(job, self._job), hint="`provision up` waits, or reserves again."
             )
         names = {node.name for node in (*record.nodes, *record.former) if node.host.route == route}
         for extra_job in self._ended:

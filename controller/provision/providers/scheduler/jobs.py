@@ -257,8 +257,9 @@ class Jobs(Generic[J, S]):
     ) -> None:
         sites = {site: ids.get(site) for site in self._sites if site}
         first = next(iter(ids.values()), None)
+        blank = replace(self._blank, scheduler=next(iter(self._sites.values())).cluster_name)
         self._record.save_reservation(
-            replace(self._blank, job=first, sites=sites, adopted=adopted, sent=sent)
+            replace(blank, job=first, sites=sites, adopted=adopted, sent=sent)
         )
 
     def _give_up(self, site: SiteName) -> ProvisionError:

@@ -12,6 +12,7 @@ from provision.common.hosts.ranges import expand
 from provision.common.processes import pause
 from provision.errors import InputError, ProvisionError, ShortfallError
 from provision.nodes import Host
+from provision.providers.base import ReservationStore
 from provision.providers.scheduler import frontend_lock
 from provision.providers.scheduler.base import Scheduler
 from provision.providers.scheduler.clocks import SiteClock
@@ -96,9 +97,10 @@ class Slurm(Scheduler[SlurmJob, BatchJob]):
     # sbatch gives up on a controller after 10 s, and the controller may still take the job.
     lag = timedelta(seconds=15)
 
-    def __init__(self, shell: Shell) -> None:
+    def __init__(self, shell: Shell, record: ReservationStore) -> None:
         super().__init__(Retries(interval=5))
         self.shell = shell
+        self._record = record
         # Each job as it was last listed.
         self.seen: dict[int, SlurmJob] = {}
         self._clock = SiteClock(lambda: int(self.read("date +%s")))
@@ -115,6 +117,14 @@ class Slurm(Scheduler[SlurmJob, BatchJob]):
     @property
     def home(self) -> str:
         return self._account[1]
+
+    @cached_property
+    def config(self) -> dict[str, str]:
+        return dict(re.findall(r"(?m)^(\w+) += (.*)", self.read("scontrol show config")))
+
+    @property
+    def cluster_name(self) -> str | None:
+        return self.config.get("ClusterName")
 
     def now(self) -> datetime:
         return self._clock.now()
@@ -275,8 +285,21 @@ class Slurm(Scheduler[SlurmJob, BatchJob]):
             return parsing.jobs(done.stdout)
 
         jobs = self.retries.ask(ask, is_reached=True)
+        if all(job.is_ending for job in jobs):
+            self._require_recorded_cluster()
         self.seen |= {job.id: job for job in jobs}
         return jobs
+
+    def _require_recorded_cluster(self) -> None:
+        """Refuse another Slurm cluster's word on a job. Two clusters may share the user's home."""
+        reservation = self._record.reservation
+        if reservation and reservation.scheduler and reservation.scheduler != self.cluster_name:
+            raise ProvisionError(
+                f"the job is on the Slurm cluster {reservation.scheduler}, "
+                f"but {self.shell.name} answers for {self.cluster_name}",
+                hint="Run the command on the frontend where you ran `up`, with the same "
+                "SLURM_CONF and SLURM_CLUSTERS. `provision down --forget` only drops the record.",
+            )
 
     def _no_answer(self, done: subprocess.CompletedProcess[str]) -> NoAnswerError:
         *_, cause = f"exit status {done.returncode}", *done.stderr.strip().splitlines()

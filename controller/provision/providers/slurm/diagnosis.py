@@ -48,7 +48,7 @@ def _controller(slurm: Slurm) -> str:
 
 
 def _logins(spec: SlurmSpec, slurm: Slurm) -> str:
-    config = dict(re.findall(r"(?m)^(\w+) += (.*)", slurm.read("scontrol show config")))
+    config = slurm.config
     tracking = config.get("ProctrackType", "")
     can_adopt = "cgroup" in tracking and "contain" in config.get("PrologFlags", "").lower()
     if spec.ssh == "site" and not can_adopt:

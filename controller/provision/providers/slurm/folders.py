@@ -24,6 +24,7 @@ for each in "$root" "$common"; do
 done
 [ "$(readlink "$common/cluster")" = "$root" ] || ln -sfn "$root" "$common/cluster"
 mkdir -p "$base_dir/profile.d"
+[ "$(readlink "$common/node")" = "$base_dir" ] || ln -sfn "$base_dir" "$common/node"
 write() { cat > "$1.new" && chmod "$2" "$1.new" && mv "$1.new" "$1"; }
 printf %s "$clean_up" | write "$folder/clean-up.sh" 600
 write "$folder/mpi-launch" 700
@@ -122,7 +123,7 @@ def _clean_up(spec: SlurmSpec, node: Node, common: str, is_in_first_job: bool) -
         lines += [
             # Slurm may not have ended every daemon yet.
             f"[ ! -e {node.base_dir} ] || {{ sleep 1; rm -rf {node.base_dir}; }}",
-            f"[ ! -e {root}/nodes ] || rmdir {root}/nodes && rm -rf {root}/runs {root}/installs",
+            f"[ ! -e {root}/nodes ] || rmdir {root}/nodes && rm -rf {root}/runs",
             f"rmdir {root}",
         ]
     if is_in_first_job and not node.install_dir.startswith(common):

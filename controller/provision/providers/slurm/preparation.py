@@ -64,8 +64,8 @@ class Preparation:
 
     def with_folders(self, node: Node) -> Node:
         """Return the node with its folders. Runs and installs have one path on all nodes."""
-        # Scratch folders may differ between jobs and between nodes, and this link does not.
-        link = f"{job_folder(self._context.name, self._jobs[0].id)}/cluster"
+        # Scratch folders may differ between jobs and between nodes, and the links here do not.
+        links = job_folder(self._context.name, self._jobs[0].id)
         route = node.host.route
         for known in self._recorded:
             if (
@@ -79,8 +79,9 @@ class Preparation:
         return replace(
             node,
             root=f"{base_dir.rstrip('/')}/{self._folder_name}",
-            installs=self._shared_installs() or f"{link}/installs",
-            runs=f"{link}/runs",
+            # Each node gets its own, as the cluster's folder may be shared but lack `flock`.
+            installs=self._shared_installs() or f"{links}/node/.installs",
+            runs=f"{links}/cluster/runs",
         )
 
     def create_folders(self, node: Node) -> None:
@@ -164,6 +165,10 @@ class Preparation:
         known = [n.host for n in self._recorded if n.host.route and n.host.route.job == job.id]
         has_own = any(host.route and host.route.own_sshd for host in known)
         is_partial = any(host.partly_reserved for host in hosts)
+        open_hosts = {host.name for host in hosts if logins.is_open(self._reports[host.name])}
+        if open_hosts and not (is_partial or known):
+            self._progress.warn("every account may log in to the nodes, so they count as shared")
+        hosts = [replace(h, partly_reserved=True) if h.name in open_hosts else h for h in hosts]
         # With two jobs of one user on a node, the site's sshd may put a login in either job.
         if way == "site" or (way == "auto" and not (has_own or is_partial)):
             folder = job_folder(self._context.name, job.id)
@@ -173,10 +178,6 @@ class Preparation:
                 return by_site
             for reason in list(by_site.failures.values())[:1]:
                 self._progress.note(f"Running our own sshd in job {job.id}, as {reason}")
-        open_hosts = {host.name for host in hosts if logins.is_open(self._reports[host.name])}
-        if open_hosts and not (is_partial or known):
-            self._progress.warn("every account may log in to the nodes, so they count as shared")
-        hosts = [replace(h, partly_reserved=True) if h.name in open_hosts else h for h in hosts]
         return logins.by_own(self._ssh, hosts, steps, ports.SSHD_PORT + (self._shift or 0))
 
 

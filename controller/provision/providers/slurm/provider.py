@@ -62,7 +62,7 @@ class SlurmProvider(ScheduledProvider[SlurmJob, BatchJob]):
         self._frontend = parse_destination(spec.frontend) if spec.frontend and is_remote else None
         first_hop = self._frontend.host if self._frontend else "localhost"
         self.ssh = GuardedSsh(context.folder, spec.key, first_hop, check=self._check)
-        self._slurm = Slurm(Shell(self.ssh, self._frontend))
+        self._slurm = Slurm(Shell(self.ssh, self._frontend), self._record)
         self._slurm.retries.progress = self._progress
         self._booker = Booker(spec, context, self._slurm)
         self._preparation: Preparation | None = None

@@ -1,6 +1,7 @@
 """Find how a site lets the user into the nodes of a plain job: by SSH, or only by `oarsh`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 
@@ -15,6 +16,34 @@ from provision.remote.ssh import Ssh
 _WHERE = (
     """grep -qsE "oar.*(_|-j)$1([./]|$)" /proc/self/cpuset /proc/self/cgroup && echo inside || :"""
 )
+# Sites keep other accounts out by a rule of PAM, by sshd's lists, or by keys that a job installs.
+_IS_OPEN = r"""
+cd /etc
+grep -qsE '^ *[0-9]+: \w+:0016 \w+:\w+ 0A ' /proc/net/tcp /proc/net/tcp6 &&
+    ! grep -qsE '^\s*-?account\s.*pam_(access|listfile|exec|oar)' \
+        pam.d/sshd pam.d/common-account pam.d/password-auth &&
+    ! grep -qsiE '^\s*(AllowUsers|AllowGroups|AuthorizedKeysFile\s+/)' \
+        ssh/sshd_config ssh/sshd_config.d/*.conf &&
+    echo open || :
+"""
+
+
+def with_open_ones_shared(hosts: Sequence[Host], known: Sequence[Node], ssh: Ssh) -> list[Host]:
+    """Return the hosts, marked as shared if their sshd admits every account.
+
+    One new host answers for all the new hosts.
+    """
+    was_shared = {node.name: node.host.partly_reserved for node in known}
+    is_open = False
+    for host in (each for each in hosts if each.name not in was_shared):
+        # Gathering facts reports a host that does not answer.
+        with suppress(UnreachableError):
+            is_open = bool(Shell(ssh, host.route).output(_IS_OPEN, timeout=120))
+            break
+    return [
+        replace(host, partly_reserved=host.partly_reserved or was_shared.get(host.name, is_open))
+        for host in hosts
+    ]
 
 
 def with_working_routes(

@@ -8,7 +8,7 @@ from provision.errors import ProvisionError, ShortfallError
 from provision.nodes import Host
 from provision.providers.base import ReservedHosts
 from provision.providers.testbed.imaging import Imaging
-from provision.providers.testbed.logins import with_working_routes
+from provision.providers.testbed.logins import with_open_ones_shared, with_working_routes
 from provision.providers.testbed.request import name_in_vlan, with_suffix
 from provision.providers.testbed.running_jobs import RunningJobs
 from provision.providers.testbed.site import Sites
@@ -121,6 +121,10 @@ class TestbedHosts(ReservedHosts):
         elif not jobs.is_deploy:
             known = booker.context.record.nodes
             hosts, failures = with_working_routes(hosts, known, booker.sites, self.ssh)
+            # Grid'5000 is known to admit only a job's owner.
+            if spec.type == "oar":
+                working = [host for host in hosts if host.name not in failures]
+                hosts = with_open_ones_shared(working, known, self.ssh)
 
         secondary = jobs.vlans[bool(spec.vlan) :]
         for (name, network), vlan in zip(spec.networks.items(), secondary, strict=True):

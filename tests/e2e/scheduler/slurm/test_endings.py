@@ -17,7 +17,16 @@ from interrupter import (
     STOPPING,
     Interrupter,
 )
-from slurm_lab import DETACH, assert_nothing_is_left, cancel, cluster, hold, on_slurm, store
+from slurm_lab import (
+    DETACH,
+    assert_nothing_is_left,
+    cancel,
+    cluster,
+    hold,
+    on_node,
+    on_slurm,
+    store,
+)
 from support import wait_for
 from sweeping import attempts, folder_of, rows, write
 
@@ -116,6 +125,56 @@ def test_the_walltime_ends_everything_and_up_reserves_again_once_slurm_has_forgo
     assert f"Slurm has forgotten job {job}" in done.stderr
     assert "DUE TO TIME LIMIT" in done.stderr
     assert json.loads(done.stdout)["job"]["id"] > job
+
+
+def test_another_slurm_clusters_answer_does_not_end_the_job(lab, in_lab):
+    in_lab.write(cluster("{worker: 1}", store(in_lab)))
+    job = in_lab.json("up")["job"]["id"]
+    # The lab has one Slurm, so the record is made that of a job on another.
+    [file] = in_lab.home.glob("clusters/*/state.json")
+    true_record = file.read_text()
+    state = json.loads(true_record)
+    assert state["reservation"]["scheduler"] == "lab"
+    state["reservation"] |= {"scheduler": "other", "job": job + 1000}
+    file.write_text(json.dumps(state))
+    try:
+        for command in ("status", "up", "down"):
+            assert "on the Slurm cluster other" in in_lab(command, code=1).stderr
+        assert json.loads(file.read_text())["reservation"] == state["reservation"]
+    finally:
+        file.write_text(true_record)
+    assert [each["id"] for each in lab.jobs()] == [job]
+    assert in_lab.json("check")["store"]["passed"]
+
+
+def test_a_suspended_job_is_not_taken_for_ended(lab, in_lab):
+    in_lab.write(cluster("{worker: 1}"))
+    job = in_lab.json("up")["job"]["id"]
+    on_node(lab, "slurm", f"scontrol suspend {job}")
+    said = in_lab("exec", "true", code=1).stderr
+    assert "suspended" in said
+    assert "ended" not in said.replace("suspended", "")
+    on_node(lab, "slurm", f"scontrol resume {job}")
+    in_lab("exec", "true")
+
+
+def test_a_job_that_is_preempted_with_a_grace_time_removes_its_data(lab, in_lab):
+    lab.switch("slurm-logins", "closed")
+    partition = "PartitionName=spare"
+    on_node(lab, "slurm", f"scontrol create {partition} Nodes=sigma-1 PriorityTier=0 GraceTime=5")
+    # The epilog would remove the data by itself.
+    on_node(lab, "sigma-1", "sed -i 's,^/bin/rm,#&,' /etc/slurm/epilog")
+    try:
+        in_lab.write(cluster("{worker: 1}", partition="spare"))
+        job = in_lab.json("up")["job"]["id"]
+        assert on_node(lab, "sigma-1", f"ls /scratch/{job}") == f"bare.{job}.cluster"
+        cancel(lab, hold(lab, "--nodelist=sigma-1 --exclusive"))
+        assert_nothing_is_left(lab)
+        assert on_node(lab, "sigma-1", f"ls -A /scratch/{job}") == ""
+    finally:
+        on_node(lab, "sigma-1", "sed -i 's,^#/bin/rm,/bin/rm,' /etc/slurm/epilog")
+        lab.reset()
+        on_node(lab, "slurm", f"scontrol delete {partition}")
 
 
 def test_a_sweep_that_is_longer_than_its_job_renews_it_and_makes_each_run_once(lab, in_lab):

@@ -183,3 +183,42 @@ def test_the_end_of_the_long_step_costs_no_data_and_up_starts_it_again(lab, in_l
     assert in_lab.shell(f"cat {note}") == "kept\n"
     cancel(lab, job)
     assert_nothing_is_left(lab)
+
+
+@pytest.mark.parametrize(
+    ("rules", "is_shared"),
+    [
+        (["required pam_access.so"], True),
+        (["sufficient pam_slurm_adopt.so"], True),
+        (["required pam_slurm_adopt.so action_no_jobs=ignore"], True),
+        (["sufficient pam_slurm_adopt.so", "required pam_access.so"], False),
+    ],
+)
+def test_a_node_is_private_only_if_pam_asks_for_a_job(lab, in_lab, rules, is_shared):
+    text = "".join(f"account {rule}\n" for rule in rules)
+    on_node(lab, "sigma-1", f"printf '{text}' > /etc/pam.d/slurm-logins")
+    in_lab.write(cluster("{worker: 1}"))
+    in_lab("up")
+    assert in_lab.json("inventory")["_meta"]["hostvars"]["sigma-1"]["provision_shared"] == is_shared
+
+
+def test_nodes_that_cannot_share_installs_get_their_own_even_in_a_shared_base_dir(lab, in_lab):
+    # The nodes do not have the frontend's /var/tmp.
+    in_home = ".local/share/provision"
+    lab.on_slurm(
+        f"mkdir -p {in_home} /var/tmp/here; rmdir {in_home}; ln -s /var/tmp/here {in_home}"
+    )
+    try:
+        in_lab.write(cluster(more=store(in_lab), base_dir="~/work"))
+        in_lab("up")
+        hosts = in_lab.json("inventory")["_meta"]["hostvars"]
+        [installs] = {host["provision_install_dir"] for host in hosts.values()}
+        first, second = (on_node(lab, name, f"realpath -e {installs}/*") for name in hosts)
+        assert "/work/" in first
+        assert first != second
+        assert in_lab.json("check")["store"]["passed"]
+        in_lab("down")
+        assert lab.on_slurm("ls -A work") == ""
+        assert_nothing_is_left(lab)
+    finally:
+        lab.on_slurm(f"rm -rf {in_home} /var/tmp/here work; mkdir {in_home}")

@@ -43,16 +43,26 @@ finish() {
     case $(squeue --noheader --states=all --jobs="$SLURM_JOB_ID" --format=%T) in
         COMPLET* | CANCELLED | TIMEOUT | FAILED | PREEMPTED | NODE_FAIL | OUT_OF_MEMORY)
             [ ! -e "$folder/clean-up.sh" ] || sh "$folder/clean-up.sh"
-            rm -rf "$folder"
+            rm -rf "$folder" ;;
+        RUNNING)
+            # A preempted job gets one signal when its grace time begins, and another at its end.
+            if squeue --noheader --jobs="$SLURM_JOB_ID" --Format=PreemptTime | grep -q '[0-9]'; then
+                set_traps
+                return
+            fi
     esac
     exit 0
+}
+
+set_traps() {
+    trap finish TERM
+    trap 'serve &' USR1
 }
 
 # A job inherits the soft limits of the frontend, which are meant for logins.
 ulimit -Sn hard
 ulimit -Su hard
-trap finish TERM
-trap 'serve &' USR1
+set_traps
 echo $$ > "$folder/keeper.pid"
 while :; do
     sleep 86400 &

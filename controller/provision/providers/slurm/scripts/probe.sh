@@ -27,9 +27,13 @@ rules() {
         [ "$2" -ge 5 ] || rules "$name" $(($2 + 1))
     done
 }
-rules sshd 0 2> /dev/null |
-    grep -qE '^\s*-?account\s.*pam_(slurm|access|listfile)|^\s*account\s+required\s+pam_deny' &&
+account=$(rules sshd 0 2> /dev/null | sed -nE 's/^\s*-?account\s+//p')
+has_rule() { grep -v action_no_jobs=ignore <<< "$account" | grep -qE "$1"; }
+# An access list alone may admit every user. After Slurm's rule, the list is for the staff.
+if has_rule '^(required|requisite)\s.*pam_slurm|^required\s+pam_deny' ||
+    { has_rule pam_slurm && has_rule '^(required|requisite)\s.*pam_(access|listfile)'; }; then
     say guarded yes
+fi
 for name in HOME SLURM_CONF CUDA_VISIBLE_DEVICES "$@"; do
     [ -z "${!name}" ] || say "\$$name" "${!name}"
 done
