@@ -3,12 +3,25 @@ FILE ?= examples/local.yml
 RUNS ?= 3
 BIN := .venv/bin
 # The tests other than the unit tests, in parts that `make test-full PART=NAME` runs alone.
-PARTS := services faults experiments roles scheduler
-FOLDERS_services := tests/e2e/services
-FOLDERS_faults := tests/e2e/faults
-FOLDERS_experiments := tests/e2e/experiments
-FOLDERS_roles := tests/roles tests/sanity
-FOLDERS_scheduler := tests/e2e/scheduler tests/lab tests/integration
+# They are small enough for CI to run any one of them after `make test`.
+PARTS := services operations upgrades strangers faults sweeps benchmarks experiments
+PARTS += roles molecule oar slurm lab
+SERVICES := tests/e2e/services
+# The test files of a folder that none of these parts has.
+rest = $(filter-out $(foreach part,$(2),$(PATHS_$(part))),$(sort $(wildcard $(1)/test_*.py)))
+PATHS_services = $(call rest,$(SERVICES),operations upgrades slurm)
+PATHS_operations := $(SERVICES)/operations $(SERVICES)/test_sizing.py $(SERVICES)/test_spark_tables.py
+PATHS_upgrades := $(patsubst %,$(SERVICES)/test_%.py,changes rollback upgrade_from_release versions)
+PATHS_strangers := tests/e2e/faults/shared_hosts $(wildcard tests/e2e/faults/test_*strangers*.py)
+PATHS_faults = $(call rest,tests/e2e/faults,strangers)
+PATHS_sweeps := tests/e2e/experiments/sweeps
+PATHS_benchmarks := tests/e2e/experiments/benchmarks
+PATHS_experiments = $(addprefix tests/e2e/experiments/,htcondor own) $(call rest,tests/e2e/experiments)
+PATHS_roles = $(call rest,tests/roles,molecule) tests/sanity
+PATHS_molecule := tests/roles/test_molecule.py
+PATHS_oar = $(call rest,tests/e2e/scheduler)
+PATHS_slurm := tests/e2e/scheduler/slurm $(SERVICES)/test_every_provider.py
+PATHS_lab := tests/lab tests/integration
 PART :=
 # An expression of pytest's markers that narrows the choice of tests, such as `slow`.
 MARKS :=
@@ -19,7 +32,7 @@ ifneq ($(PART),$(firstword $(filter $(PART),$(PARTS))))
 $(error There is no part "$(PART)". Choose one of: $(PARTS))
 endif
 
-CHOSEN = $(if $(PART),$(FOLDERS_$(PART)),tests --ignore=tests/unit)
+CHOSEN = $(if $(PART),$(PATHS_$(PART)),tests --ignore=tests/unit)
 AND_MARKS = $(if $(MARKS), and ($(MARKS)))
 # pytest exits 5 if it finds no test, and a part may have tests for only one of the two lanes.
 UNLESS_EMPTY = $(if $(PART),|| [ $$? = 5 ])
@@ -61,7 +74,7 @@ checks: .venv/installed-dev
 	nice $(MAKE) --no-print-directory lint unit
 
 parts:
-	@$(foreach part,$(PARTS),echo $(part) $(FOLDERS_$(part));)
+	@$(foreach part,$(PARTS),echo $(part) $(PATHS_$(part));)
 
 unit: .venv/installed-dev
 	$(BIN)/pytest tests/unit --numprocesses=2

@@ -29,5 +29,7 @@ jobs:
       - uses: actions/checkout@v5
         # The upgrade tests run the released commit.
         with: {fetch-depth: 0}
+      # The checkout belongs to another account than the container's root.
+      - run: HOME=/root git config --global safe.directory "$GITHUB_WORKSPACE"
       # GitHub moves HOME, but SSH goes by the account's own.
-      - run: HOME=/root make test
+      - run: HOME=/root .ci/run

@@ -1,6 +1,8 @@
 """Every test runs in CI: with `make test`, or with the one part that holds its file."""
 
+import os
 import re
+import shutil
 import subprocess
 
 from support import ROOT
@@ -13,17 +15,17 @@ def make(*arguments):
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
 
-def folders_by_part():
+def paths_by_part():
     lines = map(str.split, make("parts").stdout.splitlines())
-    return {name: [ROOT / folder for folder in folders] for name, *folders in lines}
+    return {name: [ROOT / path for path in paths] for name, *paths in lines}
 
 
 def test_each_test_file_is_a_unit_test_or_in_exactly_one_part():
-    folders = [UNIT, *(folder for each in folders_by_part().values() for folder in each)]
+    paths = [UNIT, *(path for each in paths_by_part().values() for path in each)]
     files = [*ROOT.glob("tests/**/test_*.py"), *ROOT.glob("tests/**/*_test.py")]
-    homes = {file: [each for each in folders if file.is_relative_to(each)] for file in files}
+    homes = {file: [each for each in paths if file.is_relative_to(each)] for file in files}
     assert {file: found for file, found in homes.items() if len(found) != 1} == {}
-    assert {found[0] for found in homes.values()} == set(folders)
+    assert {found[0] for found in homes.values()} == set(paths)
 
 
 def test_no_unit_test_has_a_marker_that_only_the_parts_heed():
@@ -34,4 +36,23 @@ def test_no_unit_test_has_a_marker_that_only_the_parts_heed():
 def test_an_unknown_part_is_refused_with_the_known_ones():
     done = make("--dry-run", "test-full", "PART=fault")
     assert done.returncode == 2
-    assert f'no part "fault". Choose one of: {" ".join(folders_by_part())}' in done.stderr
+    assert f'no part "fault". Choose one of: {" ".join(paths_by_part())}' in done.stderr
+
+
+def test_ci_runs_the_quick_tests_and_then_the_part_that_the_hash_chooses(tmp_path):
+    """Stand-ins give the hash, and record the runs of tests."""
+    real = shutil.which("make")
+    scripts = {
+        "git": "echo $COMMIT",
+        "make": f'case $1 in test*) echo "$*";; *) exec {real} "$@";; esac',
+    }
+    for name, text in scripts.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
+        (tmp_path / name).chmod(0o755)
+    parts, chosen = list(paths_by_part()), []
+    for number in range(len(parts)):
+        env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "COMMIT": f"{number:07x}{'f' * 33}"}
+        _, quick, slow = subprocess.check_output(ROOT / ".ci/run", env=env, text=True).splitlines()
+        assert quick == "test"
+        chosen.append(slow)
+    assert chosen == [f"test-full PART={part} MARKS=slow" for part in parts]
