@@ -40,6 +40,14 @@ class Process(NamedTuple):
     def is_alive(self) -> bool:
         return Process.of(self.pid) == self
 
+    def accepts_signals(self) -> bool:
+        """Say whether the process is alive, and whether this account may signal it."""
+        try:
+            os.kill(self.pid, 0)
+        except OSError:
+            return False
+        return self.is_alive()
+
     def send(self, number: signal.Signals) -> None:
         if self.is_alive():
             with suppress(ProcessLookupError):
@@ -56,6 +64,39 @@ def marked(tokens: Iterable[str], variable: str = MARK) -> list[Process]:
             if process and marks.intersection((folder / "environ").read_bytes().split(b"\0")):
                 found.append(process)
     return found
+
+
+def with_descendants(ancestors: Iterable[Process]) -> list[Process]:
+    found = list(dict.fromkeys(ancestors))
+    children = children_by_parent() if found else {}
+    for process in found:
+        alive = filter(None, map(Process.of, children.pop(process.pid, ())))
+        found += [child for child in alive if child not in found]
+    return found
+
+
+def children_by_parent() -> dict[int, list[int]]:
+    children: dict[int, list[int]] = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            parent = int((folder / "stat").read_bytes().rpartition(b")")[2].split()[1])
+            children.setdefault(parent, []).append(int(folder.name))
+    return children
+
+
+def session_of(leader: Process, log: Path | None = None) -> list[Process]:
+    """Return the live processes of the session that the leader has started.
+
+    After the leader's death, the session's id may be reused. The session then counts only if
+    one of its processes still writes to the leader's `log`.
+    """
+    members, has_log = [], False
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if os.getsid(int(folder.name)) == leader.pid:
+                members.append(Process.of(int(folder.name)))
+                has_log = has_log or bool(log and log.samefile(folder / "fd/1"))
+    return list(filter(None, members)) if has_log or leader.is_alive() else []
 
 
 def end(processes: list[Process], grace: float) -> None:

@@ -18,7 +18,7 @@ from typing import Any, BinaryIO, Iterable, Mapping
 from . import commands, secret_files
 from .files import read_record, write, write_record
 from .probes import attainable, problem
-from .processes import MARK, Process, end, marked
+from .processes import MARK, Process, end, marked, session_of, with_descendants
 from .system import MOST_OPEN_FILES, STOP_GRACE, system_name
 from .systemd import Unit
 
@@ -57,6 +57,11 @@ class Daemon:
             return None
         process = Process(*self.record["process"])
         return process if process.is_alive() else None
+
+    def session(self) -> list[Process]:
+        """Return the processes of the daemon's session, unless systemd keeps track of them."""
+        started = None if self.unit else self.record.get("process")
+        return session_of(Process(*started), self.log) if started else []
 
     def remember(self, **fields: Any) -> None:
         self.record.update(fields)
@@ -197,6 +202,10 @@ def stop(daemons: list[Daemon], grace: float = STOP_GRACE) -> None:
     """Stop the daemons together, then whatever they had started."""
     processes = [process for process in (daemon.process for daemon in daemons) if process]
     units = [daemon.unit for daemon in daemons if daemon.unit]
+    tokens = [daemon.record["token"] for daemon in daemons if daemon.record]
+    # Listed first, as nothing links a child with another environment to a daemon that has ended.
+    sessions = [process for daemon in daemons for process in daemon.session()]
+    strays = with_descendants([*sessions, *marked(tokens)])
     for process in processes:
         # One that was sent SIGSTOP could not hear the request.
         process.send(signal.SIGCONT)
@@ -205,11 +214,16 @@ def stop(daemons: list[Daemon], grace: float = STOP_GRACE) -> None:
     end(processes, grace)
     for unit in units:
         unit.remove()
-    tokens = [daemon.record["token"] for daemon in daemons if daemon.record]
-    while tokens and (strays := marked(tokens)):
+    while strays := _left(strays, tokens):
         end(strays, min(grace, 2))
     for daemon in daemons:
         daemon.forget()
+
+
+def _left(strays: list[Process], tokens: list[str]) -> list[Process]:
+    found = with_descendants([*filter(Process.is_alive, strays), *marked(tokens)])
+    # What a daemon has started through sudo is beyond an ordinary account.
+    return [process for process in found if process.accepts_signals()]
 
 
 def wait(daemons: list[Daemon], timeout: float, missing: Mapping[str, int] | None = None) -> None:

@@ -16,7 +16,7 @@ from typing import Any, Iterator, Mapping
 
 from ..background import detach_streams
 from ..files import read_record, record_text, write
-from ..processes import Process, end, marked
+from ..processes import Process, end, marked, session_of, with_descendants
 from ..supervisor import Daemon
 from . import daemon_control, leftovers, packet_drops
 
@@ -168,7 +168,8 @@ def _observe(base_dir: str, record: Mapping[str, Any]) -> dict[str, Any]:
 def _family(record: Mapping[str, Any]) -> list[Process]:
     roots = [Process(*each) for each in record["paused"]]
     alive = [each for each in roots if each.is_alive()]
-    return leftovers.with_descendants([*alive, *marked(record["tokens"])])
+    sessions = [member for each in alive for member in session_of(each)]
+    return with_descendants([*alive, *sessions, *marked(record["tokens"])])
 
 
 def _is_stopped(process: Process) -> bool:

@@ -7,9 +7,9 @@ import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Callable, Iterable
+from typing import Callable
 
-from ..processes import Process, marked
+from ..processes import Process, marked, with_descendants
 
 # A run's processes inherit this variable, whose value is the cluster's folder of runs.
 RUN = "PROVISION_RUN"
@@ -23,24 +23,6 @@ def find(runs: str) -> list[Process]:
     subreapers = marked([runs], SUBREAPER)
     found = with_descendants([*subreapers, *marked([runs], RUN)])
     return [process for process in found if process not in subreapers]
-
-
-def with_descendants(ancestors: Iterable[Process]) -> list[Process]:
-    found = list(dict.fromkeys(ancestors))
-    children = children_by_parent() if found else {}
-    for process in found:
-        alive = filter(None, map(Process.of, children.pop(process.pid, ())))
-        found += [child for child in alive if child not in found]
-    return found
-
-
-def children_by_parent() -> dict[int, list[int]]:
-    children: dict[int, list[int]] = {}
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            parent = int((folder / "stat").read_bytes().rpartition(b")")[2].split()[1])
-            children.setdefault(parent, []).append(int(folder.name))
-    return children
 
 
 def end(find_processes: Callable[[], list[Process]]) -> None:

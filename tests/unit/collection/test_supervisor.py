@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import signal
 import socketserver
 import subprocess
 import threading
@@ -42,6 +43,32 @@ def test_stopping_ends_children_that_left_the_session_but_no_other_daemon(start)
     assert (own.is_alive(), child.is_alive(), bool(other.process)) == (False, False, True)
 
 
+@pytest.mark.parametrize(
+    "child",
+    ["env -i {} &", "(env -i {} &);", "setsid env -i {} &"],
+    ids=["child", "orphan", "leader"],
+)
+def test_stopping_ends_children_that_have_dropped_the_environment(start, child):
+    daemon = start(child.format("sh -c 'echo $$; exec sleep 600'") + " exec sleep 600")
+    process = Process.of(int(wait_for(daemon.log.read_text)))
+    try:
+        supervisor.stop([daemon])
+        assert not process.is_alive()
+    finally:
+        process.send(signal.SIGKILL)
+
+
+def test_stopping_ends_such_a_child_of_a_daemon_that_has_died(start):
+    daemon = start("env -i sh -c 'echo $$; exec sleep 600' &")
+    process = Process.of(int(wait_for(daemon.log.read_text)))
+    try:
+        wait_for(lambda: not daemon.process)
+        supervisor.stop([daemon])
+        assert not process.is_alive()
+    finally:
+        process.send(signal.SIGKILL)
+
+
 def test_a_daemon_that_ignores_sigterm_is_killed(start):
     daemon = start("trap '' TERM; echo deaf; exec sleep 600")
     wait_for(daemon.log.read_text)
@@ -52,7 +79,7 @@ def test_a_daemon_that_ignores_sigterm_is_killed(start):
 
 def test_a_reused_pid_is_never_signalled(start):
     daemon = start("exit")
-    with subprocess.Popen(["sleep", "600"]) as stranger:
+    with subprocess.Popen(["sleep", "600"], start_new_session=True) as stranger:
         try:
             daemon.remember(process=[stranger.pid, "another boot/1"])
             assert daemon.problem() == "not running"

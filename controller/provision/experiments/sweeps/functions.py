@@ -183,7 +183,7 @@ def ending_children() -> Iterator[None]:
 
     def new() -> list[processes.Process]:
         own = (processes.Process.of(pid) for pid in _children() - earlier if not _must_stay(pid))
-        return leftovers.with_descendants(filter(None, own))
+        return processes.with_descendants(filter(None, own))
 
     prctl = ctypes.CDLL(None).prctl
     prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -203,7 +203,7 @@ def ending_children() -> Iterator[None]:
 
 
 def _children() -> set[int]:
-    return set(leftovers.children_by_parent().get(os.getpid(), ()))
+    return set(processes.children_by_parent().get(os.getpid(), ()))
 
 
 def _must_stay(pid: int) -> bool:
