@@ -67,7 +67,8 @@ def check_shell(block):
         if ours := re.search(r"(?:^|\.venv/bin/|enter |\$\()(provision .*?)(?:\)\"|$)", line):
             parse(ours[1])
         for target in re.findall(r"^(?:\w+=\S+ )*make ([\w-]+)", line):
-            assert f"\n{target}:" in (ROOT / "Makefile").read_text()
+            rules = re.findall(r"^([\w -]+):(?!=)", (ROOT / "Makefile").read_text(), re.MULTILINE)
+            assert target in " ".join(rules).split()
 
 
 def check_python(block):
