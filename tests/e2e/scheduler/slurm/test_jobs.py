@@ -76,7 +76,9 @@ def test_what_can_never_run_is_refused_before_it_is_submitted(lab, in_lab):
 
 def test_a_job_that_would_wait_for_ever_is_given_back(lab, in_lab):
     in_lab.write(cluster("{worker: 1}", partition="short", qos="long"))
-    assert "wait for ever, for the reason PartitionTimeLimit" in in_lab("up", code=3).stderr
+    said = in_lab("up", code=3).stderr
+    # Slurm gives the second reason until its scheduler has looked at the job.
+    assert re.search(r"wait for ever, for the reason Partition(TimeLimit|Config)\n", said)
     assert (lab.jobs(), in_lab.json("list", "--all")) == ([], [])
 
 
@@ -143,6 +145,9 @@ def test_a_node_that_slurm_takes_out_of_the_job_is_left_alone_and_replaced(lab, 
         on_node(lab, "slurm", "scontrol update NodeName=sigma-2 State=RESUME")
         # A node that has left a job is no longer ours to clean.
         on_node(lab, "sigma-2", "rm -rf /tmp/provision.* /scratch/*/*.cluster")
+        in_lab("down")
+        # Slurm 22.05 would otherwise pass over the idle node in the later tests' jobs.
+        on_node(lab, "slurm", "scontrol reconfigure")
 
 
 def test_a_job_made_by_hand_is_used_and_left_unless_released(lab, in_lab):
