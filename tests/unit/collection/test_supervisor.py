@@ -44,29 +44,23 @@ def test_stopping_ends_children_that_left_the_session_but_no_other_daemon(start)
 
 
 @pytest.mark.parametrize(
-    "child",
-    ["env -i {} &", "(env -i {} &);", "setsid env -i {} &"],
-    ids=["child", "orphan", "leader"],
+    ("script", "dies"),
+    [
+        ("env -i CHILD & exec sleep 600", False),
+        ("(env -i CHILD &); exec sleep 600", False),
+        ("setsid env -i CHILD & exec sleep 600", False),
+        ("env -i CHILD &", True),
+    ],
 )
-def test_stopping_ends_children_that_have_dropped_the_environment(start, child):
-    daemon = start(child.format("sh -c 'echo $$; exec sleep 600'") + " exec sleep 600")
-    process = Process.of(int(wait_for(daemon.log.read_text)))
+def test_stopping_ends_children_that_have_cleared_their_environment(start, script, dies):
+    daemon = start(script.replace("CHILD", "sh -c 'echo $$; exec sleep 600'"))
+    child = Process.of(int(wait_for(daemon.log.read_text)))
     try:
+        wait_for(lambda: bool(daemon.process) != dies)
         supervisor.stop([daemon])
-        assert not process.is_alive()
+        assert not child.is_alive()
     finally:
-        process.send(signal.SIGKILL)
-
-
-def test_stopping_ends_such_a_child_of_a_daemon_that_has_died(start):
-    daemon = start("env -i sh -c 'echo $$; exec sleep 600' &")
-    process = Process.of(int(wait_for(daemon.log.read_text)))
-    try:
-        wait_for(lambda: not daemon.process)
-        supervisor.stop([daemon])
-        assert not process.is_alive()
-    finally:
-        process.send(signal.SIGKILL)
+        child.send(signal.SIGKILL)
 
 
 def test_a_daemon_that_ignores_sigterm_is_killed(start):
