@@ -1,6 +1,7 @@
 """Child processes that end with the command that started them, however that ends."""
 
 import os
+import signal
 import subprocess
 import threading
 from collections.abc import Sequence
@@ -11,10 +12,11 @@ from pathlib import Path
 from typing import Any, AnyStr
 from weakref import WeakSet
 
-# Runs a command, and kills its process group if this process dies. Nothing is ever written to the
-# pipe in $0, so the read returns only then.
+# Runs a command, and sends signal $1 to its process group if this process dies. Nothing is ever
+# written to the pipe in $0, so the read returns only then.
 _WATCHDOG = """
-{ read -r _; kill 0; } < "/dev/fd/$0" > /dev/null 2>&1 &
+{ read -r _; kill "-$1" 0; } < "/dev/fd/$0" > /dev/null 2>&1 &
+shift
 exec 3>&2 2> /dev/null
 (exec "$@" 2>&3 3>&-)
 status=$?
@@ -53,16 +55,21 @@ class ManagedProcess(subprocess.Popen[AnyStr]):
 
     def __init__(self, command: Sequence[str | Path], **options: Any) -> None:
         scope, pipe = current_scope.get() or CancelScope(), _parent_pipe()
+        # OpenSSH 9.2 can miss a SIGTERM until its next keepalive, and has nothing to clean up.
+        self._stop_signal = signal.SIGKILL if command[0] == "ssh" else signal.SIGTERM
         with scope.lock:
             if scope.cancelled.is_set():
                 raise KeyboardInterrupt
             super().__init__(
-                ["/bin/sh", "-c", _WATCHDOG, str(pipe), *command],
+                ["/bin/sh", "-c", _WATCHDOG, str(pipe), str(self._stop_signal.value), *command],
                 pass_fds=[pipe],
                 start_new_session=True,
                 **options,
             )
             scope.processes.add(self)
+
+    def terminate(self) -> None:
+        self.send_signal(self._stop_signal)
 
     def send_signal(self, sig: int) -> None:
         if self.poll() is None:

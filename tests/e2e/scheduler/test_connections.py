@@ -1,11 +1,16 @@
 """A command's shared connection to each node, against real sshd."""
 
+import os
+import signal
 import subprocess
 import sys
 import textwrap
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
+
+from faults import processes_on
+from support import wait_for
 
 pytestmark = pytest.mark.lab
 
@@ -17,7 +22,7 @@ FILE = """
 """
 # It holds one command's connections open, and prints the value of each line of its input.
 CONSOLE = """
-    import sys
+    import os, sys, threading
     from provision import Cluster, ProvisionError
     from provision.cluster import contexts_of
     from provision.remote import connections
@@ -53,7 +58,7 @@ def logins(lab, in_lab):
 
 
 @contextmanager
-def console(in_lab):
+def console(in_lab, code=0):
     command = [*in_lab.prefix, sys.executable, "-c", textwrap.dedent(CONSOLE)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=in_lab.folder, env=in_lab.env, **pipes) as process:
@@ -63,7 +68,7 @@ def console(in_lab):
             return process.stdout.readline().strip()
 
         yield evaluate
-    assert process.returncode == 0
+    assert process.returncode == code
 
 
 def test_a_command_logs_in_once_on_each_node(in_lab, logins):
@@ -115,3 +120,31 @@ def test_a_timeout_ends_the_command_but_not_the_connection(lab, in_lab, logins):
         assert evaluate("ask(nodes[0])") == "{}"
     assert logins() == [1, 0]
     assert "sleep 601" not in lab.exec(HOSTS[0], "ps", "-eo", "args").stdout
+
+
+@pytest.mark.parametrize(("ending", "code"), [("None", 0), ("os._exit(9)", 9)])
+def test_no_ssh_outlives_a_command_by_missing_a_signal(lab, in_lab, logins, ending, code):
+    """OpenSSH 9.2 can miss a SIGTERM by chance. A stopped SSH always does."""
+    in_lab("up")
+    network = lab.run("readlink", "/proc/self/ns/net").stdout.strip()
+    before = processes_on(network)
+
+    def clients():
+        found = processes_on(network).items()
+        return [int(pid) for pid, line in found if line.startswith("ssh\0") and pid not in before]
+
+    try:
+        with console(in_lab, code) as evaluate:
+            command = "Command(nodes[0].host.route, ['cat'], lambda _: threading.Event().wait())"
+            start = f"threading.Thread(target=run, args=(ssh, [{command}]), daemon=True).start()"
+            assert evaluate(start) == "None"
+            # The shared connection, and the client that runs the command.
+            wait_for(lambda: len(clients()) == 2)
+            for pid in clients():
+                os.kill(pid, signal.SIGSTOP)
+            evaluate(ending)
+        wait_for(lambda: not clients(), seconds=10)
+    finally:
+        for pid in clients():
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
