@@ -14,7 +14,7 @@ class _Dumper(yaml.SafeDumper):
 
 def _unquoted(dumper: yaml.SafeDumper, text: Unquoted) -> yaml.Node:
     # With the tag that the bare text has anyway, PyYAML adds no quotes.
-    tag = dumper.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+    tag = dumper.resolve(yaml.ScalarNode, text, (True, False))
     return dumper.represent_scalar(tag, str(text))
 
 
