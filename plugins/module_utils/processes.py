@@ -20,14 +20,14 @@ class Process(NamedTuple):
     birth: str
 
     @classmethod
-    def of(cls, pid: int) -> Process | None:
+    def of(cls, pid: int, *, or_zombie: bool = False) -> Process | None:
         try:
             fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
         except OSError:
             return None
         state, threads, started = fields[0], int(fields[17]), int(fields[19])
         # A dead leader's other threads may still hold its ports.
-        if state == b"Z" and threads <= 1:
+        if state == b"Z" and threads <= 1 and not or_zombie:
             return None
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         return cls(pid, f"{boot}/{started}")

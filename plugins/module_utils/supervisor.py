@@ -105,7 +105,9 @@ class Daemon:
             self._open_log().close()
             self.unit.start(spec, self.record["env"], self.log, list(this_start))
         else:
-            self.remember(process=Process.of(self._spawn([*spec["command"], *this_start]).pid))
+            started = self._spawn([*spec["command"], *this_start])
+            # A daemon that has already died may have left children in its session.
+            self.remember(process=Process.of(started.pid, or_zombie=True))
 
     def reload(self, command: list[str]) -> bool:
         """Have it read some settings again, and say whether it did."""

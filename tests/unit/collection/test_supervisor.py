@@ -63,6 +63,25 @@ def test_stopping_ends_children_that_have_cleared_their_environment(start, scrip
         child.send(signal.SIGKILL)
 
 
+def test_stopping_ends_the_child_of_a_daemon_that_died_before_it_was_recorded(start, monkeypatch):
+    spawn = supervisor.Daemon._spawn
+
+    def spawn_and_see_it_die(daemon, command):
+        started = spawn(daemon, command)
+        os.waitid(os.P_PID, started.pid, os.WEXITED | os.WNOWAIT)
+        return started
+
+    monkeypatch.setattr(supervisor.Daemon, "_spawn", spawn_and_see_it_die)
+    daemon = start("env -i sh -c 'echo $$; exec sleep 600' &")
+    child = Process.of(int(wait_for(daemon.log.read_text)))
+    try:
+        assert daemon.problem() == "not running"
+        supervisor.stop([daemon])
+        assert not child.is_alive()
+    finally:
+        child.send(signal.SIGKILL)
+
+
 def test_a_daemon_that_ignores_sigterm_is_killed(start):
     daemon = start("trap '' TERM; echo deaf; exec sleep 600")
     wait_for(daemon.log.read_text)
